@@ -1,0 +1,18 @@
+//! The bytes that Plimsoll hashes and signs: strict JSON, its canonical form, digests and keys.
+//!
+//! Nothing here reads a file, a clock or a random source.
+
+mod canonical;
+mod digest;
+mod json;
+mod key;
+mod text;
+
+pub use canonical::{CANON_VERSION, Canonical, DatasetHasher, MAX_DOCUMENT_BYTES};
+pub use digest::Digest;
+pub use json::{Json, JsonError, MAX_DEPTH, MAX_INTEGER, pointer_segment};
+pub use key::{KeyError, PublicKey, Signature, SigningKey, Verifier};
+pub use text::{Malformed, from_base64, to_base64};
+
+#[doc(hidden)]
+pub use {serde, text::deserialize_text};

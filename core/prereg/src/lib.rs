@@ -1,0 +1,29 @@
+//! prereg-v1: seals, attestations, the rule language, aggregates and verdicts.
+//!
+//! A [`Document`] exists only once every rule of the specification that needs no log has been
+//! checked. Nothing here reads a file or a clock.
+
+mod aggregate;
+mod attestation;
+mod decimal;
+mod document;
+mod rule;
+mod schema;
+mod seal;
+mod shape;
+mod verdict;
+mod violation;
+
+pub use aggregate::{Aggregate, Aggregates, Column, Score};
+pub use attestation::{Attestation, Attested, Start};
+pub use decimal::{Decimal, DecimalError, Precision, Ratio};
+pub use document::{Body, Document, Envelope, Kind, SignedDocument};
+pub use rule::{Comparison, Rule, RuleError, Term};
+pub use schema::SEAL;
+pub use seal::{Dataset, DecisionRule, Harness, Metric, Seal, Subject, Supersedes, System};
+pub use shape::{Member, Shape, nearest};
+pub use verdict::{Judgement, TermOutcome, Verdict};
+pub use violation::{Violation, Violations};
+
+/// The value of `plimsoll_version`.
+pub const SPEC_VERSION: &str = "prereg-v1";

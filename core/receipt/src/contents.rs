@@ -1,0 +1,95 @@
+//! What a consistent receipt says: the promise, the attempts and their verdicts.
+
+use plimsoll_canon::{Canonical, Digest, PublicKey};
+use plimsoll_prereg::{Attestation, Judgement, Seal, Verdict};
+use plimsoll_tlog::{Checkpoint, Time};
+
+/// The histories in a receipt.
+#[derive(Debug, Clone)]
+pub struct Contents {
+    /// The checkpoint as of which they are whole.
+    pub checkpoint: Checkpoint,
+    /// The log's time at that checkpoint.
+    pub time: Time,
+    /// Every connected seal, oldest first.
+    pub claims: Vec<Claim>,
+    pub(crate) subject: usize,
+}
+
+impl Contents {
+    /// The seal that the receipt is about.
+    pub fn subject(&self) -> &Claim {
+        &self.claims[self.subject]
+    }
+
+    /// Why a release that needs a pass may not go ahead, if it may not.
+    pub fn require_pass(&self) -> Result<(), String> {
+        let claim = self.subject();
+        let planned = claim.seal.planned_attempts;
+        let latest = claim.attempts.last().ok_or("no attempt is logged")?;
+        let (number, verdict) = (latest.number, latest.judgement.verdict);
+        if verdict != Verdict::Pass {
+            Err(format!("the latest attempt, number {number}, is {verdict}"))
+        } else if number > planned {
+            Err(format!("the pass came at attempt {number}, and the seal planned {planned}"))
+        } else if let Some(newer) = claim.superseded_by.first() {
+            Err(format!("the seal is superseded by {newer}"))
+        } else {
+            Ok(())
+        }
+    }
+}
+
+/// One seal and all that was logged about it.
+#[derive(Debug, Clone)]
+pub struct Claim {
+    /// The seal's hash.
+    pub hash: Digest,
+    /// What was promised.
+    pub seal: Seal,
+    /// The whole seal, as it was signed.
+    pub canonical: Canonical,
+    /// Who sealed it.
+    pub author: PublicKey,
+    /// Its place in the log.
+    pub index: u64,
+    /// When it was logged.
+    pub time: Time,
+    /// Its attempts, from number 1.
+    pub attempts: Vec<Attempt>,
+    /// When each run began that no attestation has closed.
+    pub open_starts: Vec<Time>,
+    /// The seals that replace it.
+    pub superseded_by: Vec<Digest>,
+}
+
+impl Claim {
+    /// The verdicts in order, with runs of one verdict joined: `1-2 FAIL, 3 PASS`.
+    pub fn verdicts(&self, attempts: &[Attempt]) -> String {
+        let headline = |attempt: &Attempt| attempt.judgement.headline(&self.seal);
+        let runs = attempts.chunk_by(|a, b| headline(a) == headline(b)).map(|run| match run {
+            [first, .., last] => format!("{}-{} {}", first.number, last.number, headline(first)),
+            _ => format!("{} {}", run[0].number, headline(&run[0])),
+        });
+        runs.collect::<Vec<_>>().join(", ")
+    }
+}
+
+/// One numbered attempt.
+#[derive(Debug, Clone)]
+pub struct Attempt {
+    /// The number that the log gave it.
+    pub number: u64,
+    /// The attestation's hash.
+    pub digest: Digest,
+    /// Its place in the log.
+    pub index: u64,
+    /// When it was logged.
+    pub time: Time,
+    /// When the start that it closed was logged.
+    pub started: Option<Time>,
+    /// What the author stated.
+    pub attestation: Attestation,
+    /// What follows from that.
+    pub judgement: Judgement,
+}

@@ -1,0 +1,178 @@
+//! What a reader should know beside the verdict. Iterating is normal, so the tone is neutral.
+
+use std::collections::{HashMap, HashSet};
+
+use plimsoll_canon::{Canonical, Digest, Json};
+use plimsoll_prereg::Verdict;
+use serde::Serialize;
+
+use crate::{Attempt, Claim, Contents};
+
+/// One fact about a history.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct Disclosure {
+    /// What it is about.
+    pub kind: DisclosureKind,
+    /// The fact, in words. It may quote the author.
+    pub message: String,
+}
+
+/// The kinds of [`Disclosure`].
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum DisclosureKind {
+    /// There was more than one attempt.
+    MultipleAttempts,
+    /// There were more attempts than the seal planned.
+    MoreThanPlanned,
+    /// A start was never followed by an attestation.
+    AbandonedRuns,
+    /// An attempt was not announced by a start.
+    NoStartLogged,
+    /// An older seal was replaced, by this one or by a relative.
+    Supersedes,
+    /// This seal, or its replacement, was replaced.
+    Superseded,
+    /// A verdict rests on fewer rows than the dataset has.
+    RowsExcluded,
+    /// The public claim is not what the rule tested.
+    ClaimDiffersFromRule,
+    /// Rounding the rule's literals decided a verdict.
+    PassedByRounding,
+}
+
+pub(crate) fn all(contents: &Contents) -> Vec<Disclosure> {
+    use DisclosureKind as Kind;
+
+    let claim = contents.subject();
+    let (count, planned) = (claim.attempts.len() as u64, claim.seal.planned_attempts);
+    let rule = &claim.seal.decision_rule;
+    let mut found = Vec::new();
+    let mut disclose = |kind, message: Option<String>| {
+        found.extend(message.map(|message| Disclosure { kind, message }));
+    };
+    let which = |lead: &str, test: &dyn Fn(&Attempt) -> bool| {
+        let numbers: Vec<u64> =
+            claim.attempts.iter().filter(|it| test(it)).map(|it| it.number).collect();
+        (!numbers.is_empty()).then(|| format!("{lead} {}.", attempts(&numbers)))
+    };
+
+    let verdicts = claim.verdicts(&claim.attempts);
+    disclose(
+        Kind::MultipleAttempts,
+        (count > 1).then(|| format!("{count} attempts are logged: {verdicts}.")),
+    );
+    disclose(
+        Kind::MoreThanPlanned,
+        (count > planned)
+            .then(|| format!("The seal planned {planned} and {count} are logged: {verdicts}.")),
+    );
+    disclose(
+        Kind::AbandonedRuns,
+        abandoned(claim).map(|runs| format!("{runs}, abandoned or still running.")),
+    );
+    disclose(Kind::NoStartLogged, which("No start was logged before", &|it| it.started.is_none()));
+    for (kind, message) in supersessions(contents) {
+        disclose(kind, Some(message));
+    }
+    let excluded = |it: &Attempt| it.judgement.excludes_rows(&claim.seal);
+    let lead = format!("Fewer than the dataset's {} rows were used in", claim.seal.dataset.n);
+    let plan = |text| format!("{text} Planned exclusions: {}", claim.seal.exclusions.join("; "));
+    disclose(Kind::RowsExcluded, which(&lead, &excluded).map(plan));
+
+    let public = format!(
+        "The public claim, {} {} {},",
+        rule.primary_metric, rule.comparison, rule.threshold
+    );
+    let claimed: Vec<bool> = rule.expression.terms().iter().map(|term| rule.claims(term)).collect();
+    let passed_without = |it: &Attempt| {
+        let mut terms = it.judgement.terms.iter().zip(&claimed);
+        it.judgement.verdict == Verdict::Pass
+            && terms.any(|(term, claimed)| *claimed && term.holds == Some(false))
+    };
+    let differs = if claimed.contains(&true) {
+        which(&format!("{public} failed although the rule passed in"), &passed_without)
+    } else {
+        Some(format!("{public} matches no term of the rule."))
+    };
+    disclose(Kind::ClaimDiffersFromRule, differs);
+    let lead = "With the rule's figures unrounded, the verdict would differ in";
+    disclose(Kind::PassedByRounding, which(lead, &|it| it.judgement.decided_by_rounding));
+    found
+}
+
+/// `attempt 2`, or `attempts 1-3, 7`.
+fn attempts(numbers: &[u64]) -> String {
+    let runs = numbers.chunk_by(|a, b| a + 1 == *b).map(|run| match run {
+        [first, .., last] => format!("{first}-{last}"),
+        _ => run[0].to_string(),
+    });
+    let noun = if numbers.len() == 1 { "attempt" } else { "attempts" };
+    format!("{noun} {}", runs.collect::<Vec<_>>().join(", "))
+}
+
+fn abandoned(claim: &Claim) -> Option<String> {
+    match claim.open_starts.len() {
+        0 => None,
+        1 => Some("1 run was started and not attested".to_owned()),
+        runs => Some(format!("{runs} runs were started and not attested")),
+    }
+}
+
+/// One message for each edge in the tree of seals, branches included.
+fn supersessions(contents: &Contents) -> Vec<(DisclosureKind, String)> {
+    let subject = contents.subject().hash;
+    let by_hash: HashMap<Digest, &Claim> = contents.claims.iter().map(|it| (it.hash, it)).collect();
+    let describe = |claim: &Claim| {
+        if claim.hash == subject {
+            return "this seal".to_owned();
+        }
+        let tried = match &claim.attempts[..] {
+            [] => "no attempts".to_owned(),
+            attempts => format!("attempts: {}", claim.verdicts(attempts)),
+        };
+        let abandoned = abandoned(claim).map(|runs| format!("; {runs}")).unwrap_or_default();
+        format!("{} ({tried}{abandoned})", claim.hash)
+    };
+    let mut replacements = HashSet::from([subject]);
+    let edges = contents.claims.iter().filter_map(|newer| {
+        let edge = newer.seal.supersedes.as_ref()?;
+        let older = by_hash.get(&edge.seal_hash)?;
+        let kind = if replacements.contains(&older.hash) {
+            replacements.insert(newer.hash);
+            DisclosureKind::Superseded
+        } else {
+            DisclosureKind::Supersedes
+        };
+        let (changed, reason) = (changes(&older.canonical, &newer.canonical), &edge.reason);
+        let (older, newer) = (describe(older), describe(newer));
+        Some((kind, format!("The log shows {older} replaced by {newer}. Changed: {changed}. The author's reason: {reason}")))
+    });
+    edges.collect()
+}
+
+/// The members that differ between two seals, with both values where they are short.
+fn changes(older: &Canonical, newer: &Canonical) -> String {
+    fn compare(path: &str, old: &Json<'_>, new: &Json<'_>, found: &mut Vec<String>) {
+        if let Json::Object(members) = old {
+            for (name, old) in
+                members.iter().filter(|(name, _)| name != "created_at" && name != "supersedes")
+            {
+                let path =
+                    if path.is_empty() { name.to_string() } else { format!("{path}.{name}") };
+                compare(&path, old, new.get(name).unwrap_or(&Json::Null), found);
+            }
+        } else if old != new {
+            let [old, new] =
+                [old, new].map(|it| String::from_utf8_lossy(&it.to_jcs()).into_owned());
+            let short = old.len().max(new.len()) <= 200 && !path.ends_with("sha256");
+            found.push(if short { format!("{path} from {old} to {new}") } else { path.to_owned() });
+        }
+    }
+    let [old, new] =
+        [older, newer].map(|it| Json::parse(it.json().as_bytes()).expect("it is canonical"));
+    let mut found = Vec::new();
+    compare("", &old, &new, &mut found);
+    if found.is_empty() { "nothing else".to_owned() } else { found.join("; ") }
+}

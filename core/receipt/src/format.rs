@@ -1,0 +1,79 @@
+//! The receipt file. It holds nothing that verification does not check.
+
+use plimsoll_canon::{Digest, Json};
+use plimsoll_tlog::Proof;
+use serde::{Deserialize, Deserializer, Serialize};
+
+/// The value of a receipt's `format`.
+pub const RECEIPT_FORMAT: &str = "plimsoll-receipt-v1";
+
+/// A receipt as it is written, with nothing checked.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, bound(deserialize = "'de: 'a"))]
+pub struct Receipt<'a> {
+    /// [`RECEIPT_FORMAT`].
+    pub format: String,
+    /// The seal that it is about.
+    pub subject: Digest,
+    /// That seal's history and those connected to it, in the order of their sealing.
+    pub histories: Vec<History<'a>>,
+    /// The last leaf under the checkpoint.
+    pub tally: Logged<'a>,
+    /// The signed checkpoint to which every proof leads.
+    pub checkpoint: String,
+}
+
+/// Every entry of one subject.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, bound(deserialize = "'de: 'a"))]
+pub struct History<'a> {
+    /// The entries, the seal first.
+    pub entries: Vec<Logged<'a>>,
+    /// The subject's place in the tally tree.
+    pub tally_index: u64,
+    /// Proves that the last of `entries` is the subject's latest.
+    pub tally_proof: Proof,
+}
+
+/// A leaf, with its place in the log.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, bound(deserialize = "'de: 'a"))]
+pub struct Logged<'a> {
+    /// Its position, from 0.
+    pub index: u64,
+    /// The document that it names. A supersession's stands in the newer seal's history.
+    #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
+    pub document: Option<Json<'a>>,
+    /// The leaf, whose RFC 8785 form is hashed.
+    pub leaf: Json<'a>,
+    /// Its inclusion proof.
+    pub proof: Proof,
+}
+
+/// Keeps `null` apart from an absent member.
+fn present<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Json<'de>>, D::Error> {
+    Json::deserialize(from).map(Some)
+}
+
+impl<'a> Receipt<'a> {
+    /// Reads a receipt. The error says why the text is none.
+    pub fn parse(text: &'a [u8]) -> Result<Self, String> {
+        #[derive(Deserialize)]
+        struct Versioned {
+            format: String,
+        }
+        let unreadable = |error| format!("not a receipt: {error}");
+        let Versioned { format } = serde_json::from_slice(text).map_err(unreadable)?;
+        if format != RECEIPT_FORMAT {
+            return Err(format!(
+                "its format is not {RECEIPT_FORMAT}; a newer plimsoll may read it"
+            ));
+        }
+        serde_json::from_slice(text).map_err(unreadable)
+    }
+
+    /// The text of the file.
+    pub fn to_json(&self) -> String {
+        serde_json::to_string_pretty(self).expect("a receipt is plain JSON") + "\n"
+    }
+}

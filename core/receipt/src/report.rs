@@ -1,0 +1,129 @@
+//! The result of verifying a receipt: which checks ran, and what they found.
+
+use plimsoll_tlog::{Checkpoint, LogKey};
+use serde::Serialize;
+
+use crate::{Contents, Disclosure, Receipt, disclosure, verify};
+
+/// Whether a receipt can be relied on. A FAIL that is honestly logged verifies.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    /// Every check passed, and there is nothing more to tell.
+    Verified,
+    /// Every check passed, and the reader should see the disclosures.
+    VerifiedWithDisclosures,
+    /// A check failed, or no trusted key vouches for the checkpoint.
+    NotVerified,
+}
+
+/// How a check ended.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    /// It holds.
+    Passed,
+    /// It does not hold.
+    Failed,
+    /// It could not be made.
+    NotChecked,
+}
+
+/// One check.
+#[derive(Debug, Clone, Serialize)]
+pub struct Check {
+    /// A stable name, such as `inclusion`.
+    pub name: &'static str,
+    /// How it ended.
+    pub status: Status,
+    /// What it established, or why it did not.
+    pub message: String,
+}
+
+/// All that verification has to say about a receipt.
+#[derive(Debug, Clone, Default)]
+pub struct Report {
+    /// The checks in order. They stop at the first that fails.
+    pub checks: Vec<Check>,
+    /// What the receipt says, if it is consistent. Rely on it only as far as [`Self::outcome`] allows.
+    pub contents: Option<Contents>,
+    /// What a reader should know beside the verdict.
+    pub disclosures: Vec<Disclosure>,
+    vouched: bool,
+}
+
+impl Report {
+    /// Verifies the text of a receipt. With no `trusted` key it is checked only against itself.
+    pub fn of(receipt: &[u8], trusted: &[LogKey]) -> Self {
+        let mut report = Self::default();
+        report.contents = report.check_all(receipt, trusted);
+        report.disclosures = report.contents.as_ref().map(disclosure::all).unwrap_or_default();
+        report
+    }
+
+    /// The outcome of the checks so far.
+    pub fn outcome(&self) -> Outcome {
+        if !self.vouched || self.failure().is_some() {
+            Outcome::NotVerified
+        } else if self.disclosures.is_empty() {
+            Outcome::Verified
+        } else {
+            Outcome::VerifiedWithDisclosures
+        }
+    }
+
+    /// The first check that failed.
+    pub fn failure(&self) -> Option<&Check> {
+        self.checks.iter().find(|check| check.status == Status::Failed)
+    }
+
+    /// Notes a check, with `established` as its message if it passed.
+    pub fn record<T>(
+        &mut self,
+        name: &'static str,
+        established: &str,
+        result: Result<T, String>,
+    ) -> Option<T> {
+        let (status, message) = match &result {
+            Ok(_) => (Status::Passed, established.to_owned()),
+            Err(fault) => (Status::Failed, fault.clone()),
+        };
+        self.checks.push(Check { name, status, message });
+        result.ok()
+    }
+
+    /// Notes a check that could not be made.
+    pub fn skip(&mut self, name: &'static str, why: String) {
+        self.checks.push(Check { name, status: Status::NotChecked, message: why });
+    }
+
+    fn check_all(&mut self, text: &[u8], trusted: &[LogKey]) -> Option<Contents> {
+        let parsed = Receipt::parse(text).and_then(|receipt| {
+            let checkpoint =
+                Checkpoint::unverified(&receipt.checkpoint).map_err(|it| it.to_string())?;
+            Ok((receipt, checkpoint))
+        });
+        let (receipt, checkpoint) = self.record("format", "the file is a receipt", parsed)?;
+        let origin = &checkpoint.origin;
+        if trusted.is_empty() {
+            self.skip("checkpoint", format!("no key is trusted for the log {origin}"));
+        } else {
+            let signed = Checkpoint::verify(&receipt.checkpoint, trusted);
+            let signed = signed.map_err(|error| format!("the checkpoint of {origin}: {error}"));
+            self.record("checkpoint", &format!("a trusted key of {origin} signed it"), signed)?;
+            self.vouched = true;
+        }
+        let included = verify::inclusion(&receipt, &checkpoint.head);
+        let (histories, tally) = self.record("inclusion", "every entry is in the log", included)?;
+        let whole = verify::completeness(&receipt, &histories, &tally);
+        self.record("completeness", "the log's tally shows that no entry is left out", whole)?;
+        self.record("numbering", "attempts run from 1 with no gap", verify::numbering(&histories))?;
+        self.record(
+            "authority",
+            "the key that sealed signed every entry",
+            verify::authority(&histories),
+        )?;
+        let contents = verify::documents(&receipt, &histories, checkpoint, &tally);
+        self.record("documents", "every document conforms and its signature holds", contents)
+    }
+}

@@ -1,0 +1,245 @@
+//! The log's leaves: small RFC 8785 objects that hold whatever a verifier relies on.
+//!
+//! Every member has a fixed size, so a leaf stays far below the 65,535 bytes of a tile entry.
+//! Documents, which may take a megabyte, are stored beside the tree and named by digest.
+
+use std::{fmt, num::NonZeroU64};
+
+use plimsoll_canon::{Digest, Malformed, PublicKey, Signature};
+use serde::{Deserialize, Serialize};
+
+use crate::{Hash, TreeHead};
+
+const VERSION: u8 = 1;
+
+/// The ledger's clock, in milliseconds since 1970. It is the operator's claim.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Time(pub u64);
+
+impl fmt::Display for Time {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match i64::try_from(self.0).ok().and_then(|it| jiff::Timestamp::from_millisecond(it).ok()) {
+            Some(time) => write!(f, "{time:.0}"),
+            None => write!(f, "{} ms after 1970", self.0),
+        }
+    }
+}
+
+/// One leaf of the log.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Leaf {
+    /// A step in some subject's history.
+    Entry(Entry),
+    /// The last leaf of every commit.
+    Tally(Tally),
+}
+
+/// A step in a subject's history.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Entry {
+    /// What happened.
+    pub action: Action,
+    /// When it was logged.
+    pub time: Time,
+    /// The seal whose history this belongs to.
+    pub subject: Digest,
+    /// The index of the entry before it in that history. A seal's own entry has none.
+    pub previous: Option<u64>,
+    /// The signed document.
+    pub digest: Digest,
+    /// Who signed it.
+    pub key: PublicKey,
+    /// The signature over its canonical bytes.
+    pub signature: Signature,
+}
+
+/// What an [`Entry`] records.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Action {
+    /// A pre-registration; its own subject.
+    Seal {
+        /// The seal that it replaces.
+        supersedes: Option<Digest>,
+    },
+    /// The subject is replaced by the seal that `digest` names.
+    Supersession,
+    /// A run is about to begin.
+    Start,
+    /// An attempt.
+    Attestation {
+        /// Its number among the subject's attempts.
+        attempt: NonZeroU64,
+        /// The digest of its results file, if the client sent one.
+        results_digest: Option<Digest>,
+    },
+}
+
+/// The head of the tally tree, which has one leaf for each subject, in order of first appearance.
+/// It lets a receipt prove which entry of a history is the last.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Tally {
+    /// When the commit was made.
+    pub time: Time,
+    /// The number of subjects, and the root.
+    pub head: TreeHead,
+}
+
+impl Tally {
+    /// The tally tree's leaf hash for a subject whose latest entry is at `latest`.
+    pub fn slot(subject: &Digest, latest: u64) -> Hash {
+        Hash::leaf(&[&subject.0[..], &latest.to_be_bytes()].concat())
+    }
+}
+
+impl Leaf {
+    /// The bytes that are hashed into the tree.
+    pub fn to_bytes(&self) -> Vec<u8> {
+        let mut bytes = Vec::with_capacity(512);
+        serde_json::to_writer(&mut bytes, &Wire::from(self)).expect("a leaf is plain JSON");
+        bytes
+    }
+
+    /// Reads a leaf. Only the very bytes that [`Self::to_bytes`] writes are accepted.
+    pub fn parse(bytes: &[u8]) -> Result<Self, Malformed> {
+        let leaf = serde_json::from_slice(bytes).ok().and_then(|wire: Wire| wire.leaf());
+        leaf.filter(|leaf| leaf.to_bytes() == bytes).ok_or(Malformed("a log leaf of version 1"))
+    }
+}
+
+/// The members in RFC 8785 order. All are ASCII strings or small integers, so plain compact JSON
+/// is the canonical form.
+#[derive(Default, Serialize, Deserialize)]
+struct Wire<'a> {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    attempt: Option<NonZeroU64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    digest: Option<Digest>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    key: Option<PublicKey>,
+    kind: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    previous: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    results_digest: Option<Digest>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    root: Option<Hash>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    signature: Option<Signature>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    size: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    subject: Option<Digest>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    supersedes: Option<Digest>,
+    time: Time,
+    v: u8,
+}
+
+impl From<&Leaf> for Wire<'_> {
+    fn from(leaf: &Leaf) -> Self {
+        let blank = Self { v: VERSION, ..Self::default() };
+        match *leaf {
+            Leaf::Tally(Tally { time, head }) => {
+                Self { kind: "tally", time, root: Some(head.root), size: Some(head.size), ..blank }
+            }
+            Leaf::Entry(Entry { action, time, subject, previous, digest, key, signature }) => {
+                Self {
+                    time,
+                    previous,
+                    subject: Some(subject),
+                    digest: Some(digest),
+                    key: Some(key),
+                    signature: Some(signature),
+                    ..match action {
+                        Action::Seal { supersedes } => Self { kind: "seal", supersedes, ..blank },
+                        Action::Supersession => Self { kind: "supersession", ..blank },
+                        Action::Start => Self { kind: "start", ..blank },
+                        Action::Attestation { attempt, results_digest } => Self {
+                            kind: "attestation",
+                            attempt: Some(attempt),
+                            results_digest,
+                            ..blank
+                        },
+                    }
+                }
+            }
+        }
+    }
+}
+
+impl Wire<'_> {
+    fn leaf(&self) -> Option<Leaf> {
+        let action = match self.kind {
+            "seal" => Action::Seal { supersedes: self.supersedes },
+            "supersession" => Action::Supersession,
+            "start" => Action::Start,
+            "attestation" => {
+                Action::Attestation { attempt: self.attempt?, results_digest: self.results_digest }
+            }
+            "tally" => {
+                let head = TreeHead { size: self.size?, root: self.root? };
+                return Some(Leaf::Tally(Tally { time: self.time, head }));
+            }
+            _ => return None,
+        };
+        Some(Leaf::Entry(Entry {
+            action,
+            time: self.time,
+            subject: self.subject?,
+            previous: self.previous,
+            digest: self.digest?,
+            key: self.key?,
+            signature: self.signature?,
+        }))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use plimsoll_canon::Json;
+
+    use super::*;
+
+    fn every_kind() -> Vec<Leaf> {
+        let (digest, time) = (Digest([1; 32]), Time(1_800_000_000_000));
+        let (key, signature) = (PublicKey([255; 32]), Signature([254; 64]));
+        let attestation =
+            Action::Attestation { attempt: NonZeroU64::MIN, results_digest: Some(digest) };
+        [
+            Action::Seal { supersedes: Some(digest) },
+            Action::Supersession,
+            Action::Start,
+            attestation,
+        ]
+        .map(|action| Entry {
+            action,
+            time,
+            subject: digest,
+            previous: Some(3),
+            digest,
+            key,
+            signature,
+        })
+        .map(Leaf::Entry)
+        .into_iter()
+        .chain([Leaf::Tally(Tally { time, head: TreeHead { size: 1, root: Hash::empty() } })])
+        .collect()
+    }
+
+    #[test]
+    fn leaves_are_rfc_8785_and_round_trip() {
+        for leaf in every_kind() {
+            let bytes = leaf.to_bytes();
+            assert_eq!(Json::parse(&bytes).unwrap().to_jcs(), bytes);
+            assert_eq!(Leaf::parse(&bytes), Ok(leaf));
+        }
+    }
+
+    #[test]
+    fn another_version_or_a_stray_member_is_refused() {
+        let start = String::from_utf8(every_kind()[2].to_bytes()).unwrap();
+        for edited in [start.replace("\"v\":1", "\"v\":2"), start.replace('{', "{\"attempt\":1,")] {
+            assert!(Leaf::parse(edited.as_bytes()).is_err(), "{edited}");
+        }
+    }
+}
