@@ -1,0 +1,102 @@
+//! What a leaf does to the index. A live commit and a replay both go through here, so they cannot
+//! come to differ.
+
+use std::collections::BTreeMap;
+
+use plimsoll_tlog::{Action, Entry, Hash, Leaf, Tally, TreeHead};
+
+use crate::{
+    batch::{Batch, Record},
+    error::Result,
+    index::{Index, Progress, Subject, View, inconsistent},
+    tree::Tree,
+};
+
+/// The index as it will be after one more batch.
+pub(crate) struct Draft<'a> {
+    pub view: View<'a>,
+    pub progress: Progress,
+    /// Leaves that are not yet in their trees.
+    log: Vec<(u64, Hash)>,
+    tally: BTreeMap<u64, Hash>,
+}
+
+impl<'a> Draft<'a> {
+    pub(crate) fn new(index: &'a Index) -> Result<Self> {
+        let mut view = index.view();
+        Ok(Self { progress: view.progress()?, view, log: Vec::new(), tally: BTreeMap::new() })
+    }
+
+    /// Adds the next leaf, which `record` holds, and returns its index.
+    pub(crate) fn add(&mut self, leaf: &Leaf, record: &Record<'_>) -> Result<u64> {
+        let index = self.progress.size;
+        self.progress.size += 1;
+        self.log.push((index, Hash::leaf(record.leaf)));
+        self.view.set_location(index, record.location)?;
+        match leaf {
+            Leaf::Entry(entry) => self.extend_history(index, entry, record.label)?,
+            Leaf::Tally(tally) => self.progress.time = tally.time,
+        }
+        Ok(index)
+    }
+
+    /// The tally tree after the leaves so far.
+    pub(crate) fn tally_head(&mut self) -> Result<TreeHead> {
+        Tree::Tally.set(&mut self.view, std::mem::take(&mut self.tally))?;
+        Tree::Tally.prover(&mut self.view, self.progress.subjects).head()
+    }
+
+    /// The log after the leaves so far.
+    pub(crate) fn log_head(&mut self) -> Result<TreeHead> {
+        Tree::Log.set(&mut self.view, self.log.drain(..))?;
+        Tree::Log.prover(&mut self.view, self.progress.size).head()
+    }
+
+    /// Writes the draft to the index. `batch` holds its leaves, and is on disk.
+    pub(crate) fn apply(&mut self, batch: &Batch) -> Result<()> {
+        assert!(self.log.is_empty() && self.tally.is_empty(), "both heads have been taken");
+        self.progress.last_batch = Some((batch.place().position, batch.checksum()));
+        self.view.set_progress(&self.progress);
+        self.view.apply()
+    }
+
+    fn extend_history(&mut self, index: u64, entry: &Entry, label: &[u8]) -> Result<()> {
+        let (view, seal) = (&mut self.view, &entry.subject);
+        let mut subject = if let Action::Seal { .. } = entry.action {
+            self.progress.subjects += 1;
+            Subject {
+                first: index,
+                latest: index,
+                slot: self.progress.subjects - 1,
+                attempts: 0,
+                owner: entry.key,
+            }
+        } else {
+            Subject { latest: index, ..view.subject(seal)?.ok_or_else(inconsistent)? }
+        };
+        match entry.action {
+            Action::Seal { .. } => view.set_label(label, index),
+            Action::Supersession => {}
+            Action::Start => {
+                view.set_logged(&entry.digest, index);
+                let open = view.open_starts(seal, &entry.key)?;
+                view.set_open_starts(seal, &entry.key, open + 1);
+            }
+            Action::Attestation { attempt, results_digest } => {
+                view.set_logged(&entry.digest, index);
+                subject.attempts = attempt.get();
+                if let Some(open) = view.open_starts(seal, &entry.key)?.checked_sub(1) {
+                    view.set_open_starts(seal, &entry.key, open);
+                }
+                if let Some(results) = results_digest
+                    && view.attested(seal, &results)?.is_none()
+                {
+                    view.set_attested(seal, &results, index);
+                }
+            }
+        }
+        view.set_subject(seal, &subject);
+        self.tally.insert(subject.slot, Tally::slot(seal, index));
+        Ok(())
+    }
+}

@@ -1,0 +1,26 @@
+//! Failures of the ledger's storage. A submission that is merely refused is no error.
+
+use std::io;
+
+/// Why the log cannot be read or written.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Error {
+    #[error("another ledger is using this data directory")]
+    InUse,
+    #[error("the journal: {0}")]
+    Journal(#[from] io::Error),
+    /// Acknowledged data is not as it was written. Never repaired, skipped or cut off.
+    #[error("the journal is damaged at byte {position}: {what}")]
+    Damaged { position: u64, what: &'static str },
+    /// The derived state is unusable. At start-up it is then rebuilt.
+    #[error("the index: {0}")]
+    Index(String),
+}
+
+impl From<sled::Error> for Error {
+    fn from(error: sled::Error) -> Self {
+        Self::Index(error.to_string())
+    }
+}
+
+pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;

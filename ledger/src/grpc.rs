@@ -1,0 +1,189 @@
+//! `plimsoll.v1.Ledger`.
+
+use std::sync::Arc;
+
+use futures_util::{StreamExt, stream::BoxStream};
+use plimsoll_canon::{Digest, Malformed, PublicKey};
+use plimsoll_proto::{
+    MAX_APPEND_SUBMISSIONS,
+    v1::{
+        self,
+        ledger_server::{self, LedgerServer},
+    },
+};
+use plimsoll_service::{Service, Token};
+use tokio::sync::mpsc;
+use tokio_stream::wrappers::ReceiverStream;
+use tokio_util::sync::CancellationToken;
+use tonic::{Request, Response, Status, Streaming, service::Routes};
+
+use crate::{error::Error, history::Histories, sequencer::Submission, store::Store, writer::Queue};
+
+/// Requests of one stream that may await their commit, and parts of a history that may await sending.
+const PIPELINE: usize = 32;
+
+type Reply<T> = Result<Response<T>, Status>;
+
+pub(crate) async fn service(
+    store: Arc<Store>,
+    queue: Queue,
+    token: Token,
+    shutdown: CancellationToken,
+) -> Service {
+    let (health, _) = tonic_health::server::health_reporter();
+    health.set_serving::<LedgerServer<Rpcs>>().await;
+    let rpcs = Rpcs { store, queue, shutdown: shutdown.clone() };
+    let routes =
+        Routes::new(LedgerServer::with_interceptor(rpcs, move |request| token.demand(request)));
+    Service { routes, health, shutdown }
+}
+
+struct Rpcs {
+    store: Arc<Store>,
+    queue: Queue,
+    shutdown: CancellationToken,
+}
+
+impl Rpcs {
+    /// Reads off the async threads, since sled and the journal block.
+    async fn read<T: Send + 'static>(
+        &self,
+        read: impl FnOnce(&Store) -> Result<T, Error> + Send + 'static,
+    ) -> Result<T, Status> {
+        let store = Arc::clone(&self.store);
+        let read = tokio::task::spawn_blocking(move || read(&store)).await;
+        Ok(read.map_err(|_| Status::internal("a read panicked"))??)
+    }
+}
+
+#[tonic::async_trait]
+impl ledger_server::Ledger for Rpcs {
+    type AppendStream = BoxStream<'static, Result<v1::AppendResponse, Status>>;
+    type ReadHistoryStream = ReceiverStream<Result<v1::ReadHistoryResponse, Status>>;
+
+    async fn append(
+        &self,
+        request: Request<Streaming<v1::AppendRequest>>,
+    ) -> Reply<Self::AppendStream> {
+        let mut requests =
+            Box::pin(request.into_inner().take_until(self.shutdown.clone().cancelled_owned()));
+        let (queue, (pending, replies)) = (self.queue.clone(), mpsc::channel(PIPELINE));
+        tokio::spawn(async move {
+            while let Some(request) = requests.next().await {
+                let queued = async { Ok(queue.push(submissions(request?)?).await) }.await;
+                let failed = queued.is_err();
+                if pending.send(queued).await.is_err() || failed {
+                    break;
+                }
+            }
+        });
+        let replies = ReceiverStream::new(replies).then(|queued: Result<_, Status>| async {
+            queued?.await.map_err(|_| Status::unavailable("the ledger's writer has stopped"))
+        });
+        Ok(Response::new(replies.boxed()))
+    }
+
+    async fn read_history(
+        &self,
+        request: Request<v1::ReadHistoryRequest>,
+    ) -> Reply<Self::ReadHistoryStream> {
+        let subject: Digest = request.get_ref().subject.parse().map_err(invalid("subject"))?;
+        let histories = self.read(move |store| Histories::find(store, subject)).await?;
+        let histories =
+            histories.ok_or_else(|| Status::not_found("this seal is not in the log"))?;
+        let (store, (sender, parts)) = (Arc::clone(&self.store), mpsc::channel(PIPELINE));
+        tokio::task::spawn_blocking(move || {
+            let send = |part| {
+                sender.blocking_send(Ok(v1::ReadHistoryResponse { part: Some(part) })).is_ok()
+            };
+            if let Err(error) = histories.send(&store, send) {
+                sender.blocking_send(Err(error.into())).ok();
+            }
+        });
+        Ok(Response::new(ReceiverStream::new(parts)))
+    }
+
+    async fn get_checkpoint(
+        &self,
+        _: Request<v1::GetCheckpointRequest>,
+    ) -> Reply<v1::GetCheckpointResponse> {
+        let checkpoint = self.read(|store| Ok(store.signed().checkpoint.clone())).await?;
+        Ok(Response::new(v1::GetCheckpointResponse { checkpoint }))
+    }
+
+    async fn get_inclusion_proof(
+        &self,
+        request: Request<v1::GetInclusionProofRequest>,
+    ) -> Reply<v1::GetInclusionProofResponse> {
+        let v1::GetInclusionProofRequest { index, tree_size } = request.into_inner();
+        let found = self.read(move |store| store.inclusion(index, tree_size)).await?;
+        let (leaf, proof) = found
+            .ok_or_else(|| Status::out_of_range("need index < tree_size <= the log's size"))?;
+        Ok(Response::new(v1::GetInclusionProofResponse {
+            leaf: leaf.bytes.into(),
+            proof: proof.to_bytes().into(),
+        }))
+    }
+
+    async fn get_consistency_proof(
+        &self,
+        request: Request<v1::GetConsistencyProofRequest>,
+    ) -> Reply<v1::GetConsistencyProofResponse> {
+        let v1::GetConsistencyProofRequest { old_size, new_size } = request.into_inner();
+        let found = self.read(move |store| store.consistency(old_size, new_size)).await?;
+        let proof = found.ok_or_else(|| {
+            Status::out_of_range("need 1 <= old_size <= new_size <= the log's size")
+        })?;
+        Ok(Response::new(v1::GetConsistencyProofResponse { proof: proof.to_bytes().into() }))
+    }
+
+    async fn get_document(
+        &self,
+        request: Request<v1::GetDocumentRequest>,
+    ) -> Reply<v1::GetDocumentResponse> {
+        let digest: Digest = request.get_ref().digest.parse().map_err(invalid("digest"))?;
+        let found = self.read(move |store| store.find_document(&digest)).await?;
+        let canonical =
+            found.ok_or_else(|| Status::not_found("this document is not in the log"))?.into();
+        Ok(Response::new(v1::GetDocumentResponse { canonical }))
+    }
+
+    async fn find_seals(
+        &self,
+        request: Request<v1::FindSealsRequest>,
+    ) -> Reply<v1::FindSealsResponse> {
+        let v1::FindSealsRequest { public_key, name } = request.into_inner();
+        let author = PublicKey::try_from(&public_key[..]).map_err(invalid("public_key"))?;
+        let seals = self.read(move |store| store.find_seals(&author, &name)).await?;
+        Ok(Response::new(v1::FindSealsResponse {
+            seal_hashes: seals.iter().map(Digest::to_string).collect(),
+        }))
+    }
+}
+
+fn submissions(request: v1::AppendRequest) -> Result<Vec<Submission>, Status> {
+    if request.submissions.len() > MAX_APPEND_SUBMISSIONS {
+        return Err(Status::invalid_argument(format!(
+            "over {MAX_APPEND_SUBMISSIONS} submissions in one request"
+        )));
+    }
+    request
+        .submissions
+        .into_iter()
+        .map(|sent| sent.try_into().map_err(invalid("submission")))
+        .collect()
+}
+
+fn invalid(field: &'static str) -> impl Fn(Malformed) -> Status {
+    move |error| Status::invalid_argument(format!("{field}: {error}"))
+}
+
+impl From<Error> for Status {
+    fn from(error: Error) -> Self {
+        tracing::error!(%error, "a read failed");
+        match error {
+            Error::Damaged { .. } => Self::data_loss(error.to_string()),
+            _ => Self::internal("the ledger could not read its log"),
+        }
+    }
+}

@@ -1,0 +1,134 @@
+//! Reads every history connected to a seal, as of one checkpoint.
+//!
+//! Histories are walked with no lock, since entries never change. The writer waits only while each
+//! subject's latest entry and tally proof are taken.
+
+use std::collections::HashMap;
+
+use plimsoll_canon::Digest;
+use plimsoll_proto::v1::{HistoryEnd, ProvenLeaf, TallySlot, read_history_response::Part};
+use plimsoll_tlog::{Action, Leaf};
+
+use crate::{
+    error::Result,
+    index::inconsistent,
+    store::{Signed, Store},
+    tree::Tree,
+};
+
+/// Entries that share one view, which keeps all that it has read.
+const ENTRIES_PER_VIEW: usize = 256;
+
+/// Which entries make up the histories at one checkpoint.
+pub(crate) struct Histories {
+    signed: Signed,
+    /// Each subject's entry indexes, in the order of sealing.
+    subjects: Vec<(Vec<u64>, TallySlot)>,
+}
+
+impl Histories {
+    /// `None` if `subject` is no logged seal.
+    pub(crate) fn find(store: &Store, subject: Digest) -> Result<Option<Self>> {
+        if store.index.view().subject(&subject)?.is_none() {
+            return Ok(None);
+        }
+        let mut walk = Walk { store, entries: HashMap::new(), unvisited: vec![subject] };
+        loop {
+            while let Some(seal) = walk.unvisited.pop() {
+                let state = store.index.view().subject(&seal)?.ok_or_else(inconsistent)?;
+                walk.back_from(seal, state.latest)?;
+            }
+            let (guard, mut view) = (store.signed(), store.index.view());
+            let states = walk
+                .entries
+                .keys()
+                .map(|seal| Ok((*seal, view.subject(seal)?.ok_or_else(inconsistent)?)));
+            let states: Vec<_> = states.collect::<Result<_>>()?;
+            let size = view.progress()?.subjects;
+            let mut tally = Tree::Tally.prover(&mut view, size);
+            let proofs: Vec<_> = states
+                .iter()
+                .map(|(_, state)| tally.inclusion(state.slot))
+                .collect::<Result<_>>()?;
+            let signed = guard.clone();
+            drop(guard);
+
+            for (seal, state) in &states {
+                walk.back_from(*seal, state.latest)?;
+            }
+            // Otherwise a supersession came in meanwhile, and its seal needs a tally proof too.
+            if walk.unvisited.is_empty() {
+                let subjects = states.iter().zip(proofs).map(|((seal, state), proof)| {
+                    let slot = TallySlot { index: state.slot, proof: proof.to_bytes().into() };
+                    (walk.entries.remove(seal).unwrap_or_default(), slot)
+                });
+                let mut subjects: Vec<_> = subjects.collect();
+                subjects.sort_by_key(|(_, slot)| slot.index);
+                return Ok(Some(Self { signed, subjects }));
+            }
+        }
+    }
+
+    /// Reads the entries and passes each part to `send`, until that returns `false`.
+    pub(crate) fn send(self, store: &Store, mut send: impl FnMut(Part) -> bool) -> Result<()> {
+        let size = self.signed.head.size;
+        let mut prove = |indexes: &[u64],
+                         wrap: &dyn Fn(ProvenLeaf) -> Part,
+                         open: Option<TallySlot>| {
+            let (mut view, mut tiles) = (store.index.view(), store.index.view());
+            let mut prover = Tree::Log.prover(&mut tiles, size);
+            let mut wanted = open.is_none_or(|slot| send(Part::History(slot)));
+            for &index in indexes {
+                let stored = store.leaf(&mut view, index)?;
+                let document = match &stored.leaf {
+                    Leaf::Entry(entry) => store.document(&mut view, index, &entry.digest)?.into(),
+                    Leaf::Tally(_) => bytes::Bytes::new(),
+                };
+                let proof = prover.inclusion(index)?.to_bytes().into();
+                wanted = wanted
+                    && send(wrap(ProvenLeaf { index, leaf: stored.bytes.into(), proof, document }));
+            }
+            Result::<bool>::Ok(wanted)
+        };
+        for (indexes, slot) in self.subjects {
+            let mut open = Some(slot);
+            for indexes in indexes.chunks(ENTRIES_PER_VIEW) {
+                if !prove(indexes, &Part::Entry, open.take())? {
+                    return Ok(());
+                }
+            }
+        }
+        let end = |tally| {
+            Part::End(HistoryEnd { tally: Some(tally), checkpoint: self.signed.checkpoint.clone() })
+        };
+        prove(&[size - 1], &end, None).map(drop)
+    }
+}
+
+struct Walk<'a> {
+    store: &'a Store,
+    entries: HashMap<Digest, Vec<u64>>,
+    unvisited: Vec<Digest>,
+}
+
+impl Walk<'_> {
+    /// Follows `previous` from `latest` to what is already known, and notes the seals it meets.
+    fn back_from(&mut self, seal: Digest, latest: u64) -> Result<()> {
+        let known = self.entries.get(&seal).and_then(|indexes| indexes.last().copied());
+        let (mut next, mut found) = (Some(latest), Vec::new());
+        while let Some(index) = next.filter(|_| next > known) {
+            let stored = self.store.leaf(&mut self.store.index.view(), index)?;
+            let entry = stored.entry()?;
+            let relative = match entry.action {
+                Action::Seal { supersedes } => supersedes,
+                Action::Supersession => Some(entry.digest),
+                Action::Start | Action::Attestation { .. } => None,
+            };
+            self.unvisited.extend(relative.filter(|seal| !self.entries.contains_key(seal)));
+            found.push(index);
+            next = entry.previous;
+        }
+        self.entries.entry(seal).or_default().extend(found.into_iter().rev());
+        Ok(())
+    }
+}

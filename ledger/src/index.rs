@@ -1,0 +1,276 @@
+//! The state that the ledger works from, in one sled tree with small values.
+//!
+//! | key | value |
+//! |---|---|
+//! | `m` | [`Progress`] |
+//! | `d` digest | the document's entry index; for a seal, its [`Subject`] |
+//! | `r` seal, results digest | the index of the first attestation of those results |
+//! | `o` seal, key | that signer's open starts |
+//! | `n` label, index | nothing; the label stands for an author and a name |
+//! | `p` index / 16 | 16 journal locations |
+//! | `l` or `t`, level, tile | 16 hashes of the log or of the tally tree |
+//!
+//! sled applies a batch atomically only within one tree, and never syncs the files that it keeps
+//! large values in. Hence the prefixes, and the groups of 16.
+
+use std::{collections::HashMap, fs::File, panic, path::Path};
+
+use bytes::Buf;
+use plimsoll_canon::{Digest, PublicKey};
+use plimsoll_tlog::Time;
+
+use crate::{
+    batch::Location,
+    error::{Error, Result},
+};
+
+/// sled's default is a gigabyte, and its resident size is several times the setting.
+const CACHE_BYTES: u64 = 64 << 20;
+const LOCATIONS_PER_GROUP: u64 = 16;
+const LOCATION_BYTES: usize = 14;
+const MAX_FOUND: usize = 1000;
+
+/// Stands for an author and a claim's name.
+pub(crate) fn name_label(author: &PublicKey, name: &str) -> [u8; 16] {
+    *Digest::of(&[&author.0, name.as_bytes()]).0.first_chunk().expect("16 of 32 bytes")
+}
+
+/// How far the index has got.
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) struct Progress {
+    /// The position and checksum of the last batch applied.
+    pub last_batch: Option<(u64, Digest)>,
+    /// Leaves in the log.
+    pub size: u64,
+    /// Leaves in the tally tree.
+    pub subjects: u64,
+    pub time: Time,
+}
+
+/// What decides the next entry of a seal's history.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Subject {
+    pub first: u64,
+    pub latest: u64,
+    /// Its place in the tally tree.
+    pub slot: u64,
+    pub attempts: u64,
+    pub owner: PublicKey,
+}
+
+pub(crate) struct Index(sled::Db);
+
+impl Index {
+    /// The caller holds the journal's lock.
+    pub(crate) fn open(folder: &Path) -> Result<Self> {
+        // sled's threads can keep its own lock for a moment after the last ledger let go. That must
+        // not be taken for damage.
+        if let Ok(file) = File::open(folder.join("db")) {
+            file.lock()?;
+            file.unlock()?;
+        }
+        let config = sled::Config::new().path(folder).cache_capacity(CACHE_BYTES);
+        let opened = panic::catch_unwind(panic::AssertUnwindSafe(|| config.open()));
+        Ok(Self(opened.map_err(|_| Error::Index("sled panicked while opening".into()))??))
+    }
+
+    pub(crate) fn view(&self) -> View<'_> {
+        View { db: &self.0, values: HashMap::new() }
+    }
+
+    /// Hands what is buffered to the operating system, which shortens the next replay.
+    pub(crate) fn flush(&self) -> Result<()> {
+        self.0.flush()?;
+        Ok(())
+    }
+
+    /// The entry indexes of the newest seals with this label.
+    pub(crate) fn labelled(&self, label: &[u8]) -> Result<Vec<u64>> {
+        let keys = self.0.scan_prefix([b"n", label].concat()).keys().rev().take(MAX_FOUND);
+        keys.map(|key| decode(&key?[1 + label.len()..], |key| key.try_get_u64().ok())).collect()
+    }
+}
+
+/// Reads through to the index, and keeps its own writes until [`Self::apply`].
+pub(crate) struct View<'a> {
+    db: &'a sled::Db,
+    values: HashMap<Vec<u8>, Value>,
+}
+
+/// An absent key reads as no bytes.
+struct Value {
+    bytes: Vec<u8>,
+    changed: bool,
+}
+
+impl View<'_> {
+    pub(crate) fn get(&mut self, key: &[u8]) -> Result<&[u8]> {
+        Ok(&self.value(key)?.bytes)
+    }
+
+    /// Overwrites item `item` of a value that is a row of such items, or appends it.
+    pub(crate) fn set_item(&mut self, key: &[u8], item: u64, bytes: &[u8]) -> Result<()> {
+        let value = self.value(key)?;
+        let range = item_range(item, bytes.len());
+        if value.bytes.len() < range.start {
+            return Err(inconsistent());
+        }
+        value.bytes.resize(value.bytes.len().max(range.end), 0);
+        value.bytes[range].copy_from_slice(bytes);
+        value.changed = true;
+        Ok(())
+    }
+
+    /// Item `item` of a value that is a row of `N`-byte items.
+    pub(crate) fn item<const N: usize>(&mut self, key: &[u8], item: u64) -> Result<[u8; N]> {
+        decode(self.get(key)?, |row| row.get(item_range(item, N))?.try_into().ok())
+    }
+
+    /// Writes every change in one atomic step.
+    pub(crate) fn apply(&mut self) -> Result<()> {
+        let mut batch = sled::Batch::default();
+        for (key, value) in self.values.iter_mut().filter(|(_, value)| value.changed) {
+            batch.insert(&key[..], &value.bytes[..]);
+            value.changed = false;
+        }
+        Ok(self.db.apply_batch(batch)?)
+    }
+
+    pub(crate) fn progress(&mut self) -> Result<Progress> {
+        let progress = self.optional(b"m", |value| {
+            let [position, size, subjects, time] = numbers(value)?;
+            let last_batch = Some((position, Digest::try_from(*value).ok()?));
+            Some(Progress { last_batch, size, subjects, time: Time(time) })
+        });
+        Ok(progress?.unwrap_or_default())
+    }
+
+    pub(crate) fn set_progress(&mut self, progress: &Progress) {
+        let (position, checksum) = progress.last_batch.expect("progress follows a batch");
+        self.put(
+            b"m".into(),
+            &[position, progress.size, progress.subjects, progress.time.0],
+            &checksum.0,
+        );
+    }
+
+    /// The index of the entry that logged a document.
+    pub(crate) fn logged(&mut self, digest: &Digest) -> Result<Option<u64>> {
+        self.number(&document_key(digest))
+    }
+
+    pub(crate) fn set_logged(&mut self, digest: &Digest, index: u64) {
+        self.put(document_key(digest), &[index], &[]);
+    }
+
+    pub(crate) fn subject(&mut self, seal: &Digest) -> Result<Option<Subject>> {
+        let subject = self.optional(&document_key(seal), |value| {
+            if value.len() == size_of::<u64>() {
+                return Some(None);
+            }
+            let [first, latest, slot, attempts] = numbers(value)?;
+            Some(Some(Subject {
+                first,
+                latest,
+                slot,
+                attempts,
+                owner: PublicKey::try_from(*value).ok()?,
+            }))
+        });
+        Ok(subject?.flatten())
+    }
+
+    pub(crate) fn set_subject(&mut self, seal: &Digest, subject: &Subject) {
+        let Subject { first, latest, slot, attempts, owner } = *subject;
+        self.put(document_key(seal), &[first, latest, slot, attempts], &owner.0);
+    }
+
+    pub(crate) fn attested(&mut self, seal: &Digest, results: &Digest) -> Result<Option<u64>> {
+        self.number(&pair_key(b'r', seal, &results.0))
+    }
+
+    pub(crate) fn set_attested(&mut self, seal: &Digest, results: &Digest, index: u64) {
+        self.put(pair_key(b'r', seal, &results.0), &[index], &[]);
+    }
+
+    pub(crate) fn open_starts(&mut self, seal: &Digest, signer: &PublicKey) -> Result<u64> {
+        Ok(self.number(&pair_key(b'o', seal, &signer.0))?.unwrap_or(0))
+    }
+
+    pub(crate) fn set_open_starts(&mut self, seal: &Digest, signer: &PublicKey, count: u64) {
+        self.put(pair_key(b'o', seal, &signer.0), &[count], &[]);
+    }
+
+    pub(crate) fn set_label(&mut self, label: &[u8], index: u64) {
+        self.put([b"n", label, &index.to_be_bytes()].concat(), &[], &[]);
+    }
+
+    pub(crate) fn location(&mut self, index: u64) -> Result<Location> {
+        let bytes =
+            self.item::<LOCATION_BYTES>(&location_key(index), index % LOCATIONS_PER_GROUP)?;
+        let mut bytes = &bytes[..];
+        Ok(Location { position: bytes.get_u64(), leaf: bytes.get_u16(), document: bytes.get_u32() })
+    }
+
+    pub(crate) fn set_location(&mut self, index: u64, at: Location) -> Result<()> {
+        let bytes =
+            [&at.position.to_be_bytes()[..], &at.leaf.to_be_bytes(), &at.document.to_be_bytes()];
+        self.set_item(&location_key(index), index % LOCATIONS_PER_GROUP, &bytes.concat())
+    }
+
+    fn value(&mut self, key: &[u8]) -> Result<&mut Value> {
+        if !self.values.contains_key(key) {
+            let bytes = self.db.get(key)?.map(|value| value.to_vec()).unwrap_or_default();
+            self.values.insert(key.to_vec(), Value { bytes, changed: false });
+        }
+        Ok(self.values.get_mut(key).expect("it was just inserted"))
+    }
+
+    fn optional<T>(
+        &mut self,
+        key: &[u8],
+        read: impl FnOnce(&mut &[u8]) -> Option<T>,
+    ) -> Result<Option<T>> {
+        let value = self.get(key)?;
+        (!value.is_empty()).then(|| decode(value, read)).transpose()
+    }
+
+    fn number(&mut self, key: &[u8]) -> Result<Option<u64>> {
+        self.optional(key, |value| value.try_get_u64().ok())
+    }
+
+    fn put(&mut self, key: Vec<u8>, numbers: &[u64], tail: &[u8]) {
+        let bytes =
+            numbers.iter().flat_map(|number| number.to_be_bytes()).chain(tail.iter().copied());
+        self.values.insert(key, Value { bytes: bytes.collect(), changed: true });
+    }
+}
+
+fn document_key(digest: &Digest) -> Vec<u8> {
+    [&b"d"[..], &digest.0].concat()
+}
+
+fn pair_key(prefix: u8, seal: &Digest, other: &[u8; 32]) -> Vec<u8> {
+    [&[prefix][..], &seal.0, other].concat()
+}
+
+fn location_key(index: u64) -> Vec<u8> {
+    [&b"p"[..], &(index / LOCATIONS_PER_GROUP).to_be_bytes()].concat()
+}
+
+fn item_range(item: u64, size: usize) -> std::ops::Range<usize> {
+    let start = usize::try_from(item).expect("a row has 16 items") * size;
+    start..start + size
+}
+
+fn numbers<const N: usize>(value: &mut &[u8]) -> Option<[u64; N]> {
+    (value.len() >= N * size_of::<u64>()).then(|| std::array::from_fn(|_| value.get_u64()))
+}
+
+fn decode<T>(mut value: &[u8], read: impl FnOnce(&mut &[u8]) -> Option<T>) -> Result<T> {
+    read(&mut value).ok_or_else(inconsistent)
+}
+
+pub(crate) fn inconsistent() -> Error {
+    Error::Index("it does not agree with the journal".into())
+}

@@ -1,0 +1,81 @@
+//! The log's one writer.
+//!
+//! A submission is decided against the index (`sequencer`), appended to the `journal` and synced,
+//! applied to the `index`, and only then answered under a signed checkpoint (`writer`). The journal
+//! is the log; the index is derived from it and can always be rebuilt.
+
+mod batch;
+mod directory;
+mod draft;
+mod error;
+mod grpc;
+mod history;
+mod index;
+mod journal;
+mod recovery;
+mod sequencer;
+mod store;
+mod tree;
+mod writer;
+
+use std::sync::Arc;
+
+use anyhow::Context;
+use plimsoll_service::Service;
+use tokio::{sync::oneshot, task::JoinHandle};
+use tokio_util::sync::CancellationToken;
+
+pub use crate::directory::Directories;
+use crate::{
+    error::Error,
+    writer::{Queue, Writer},
+};
+
+/// A running ledger.
+pub struct Ledger {
+    queue: Queue,
+    writer: JoinHandle<Result<(), Error>>,
+    released: oneshot::Receiver<()>,
+}
+
+impl Ledger {
+    /// Recovers the log and starts its writer. If the writer fails, it cancels `shutdown`.
+    pub async fn start(
+        directories: &Directories,
+        shutdown: CancellationToken,
+    ) -> anyhow::Result<(Self, Service)> {
+        let (signer, token) = directories.load()?;
+        let (in_use, released) = oneshot::channel();
+        let paths = directories.clone();
+        let writer =
+            tokio::task::spawn_blocking(move || Writer::recover(&paths, signer, in_use)).await??;
+
+        let (queue, jobs) = Queue::new();
+        let service =
+            grpc::service(Arc::clone(writer.store()), queue.clone(), token, shutdown.clone()).await;
+        let writer = tokio::task::spawn_blocking(move || {
+            let _stop_serving = shutdown.drop_guard();
+            writer.run(jobs)
+        });
+        Ok((Self { queue, writer, released }, service))
+    }
+
+    /// Commits what is queued and stops the writer.
+    pub async fn stop(self) -> anyhow::Result<Stopped> {
+        self.queue.stop().await;
+        self.writer
+            .await?
+            .context("the writer stopped, and a restart will recover from the journal")?;
+        Ok(Stopped(self.released))
+    }
+}
+
+/// A ledger whose writer has ended.
+pub struct Stopped(oneshot::Receiver<()>);
+
+impl Stopped {
+    /// Waits until the last reader has let go of the data directory, so that it can be opened again.
+    pub async fn released(self) {
+        self.0.await.ok();
+    }
+}

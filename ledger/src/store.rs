@@ -1,0 +1,126 @@
+//! The log as readers see it. Whatever comes from the journal is checked against its hash.
+
+use std::sync::{PoisonError, RwLock, RwLockReadGuard};
+
+use plimsoll_canon::{Digest, PublicKey};
+use plimsoll_tlog::{Entry, Hash, Leaf, Proof, TreeHead};
+use tokio::sync::oneshot;
+
+use crate::{
+    error::{Error, Result},
+    index::{Index, View, inconsistent, name_label},
+    journal::JournalFile,
+    tree::Tree,
+};
+
+/// The newest checkpoint.
+#[derive(Clone)]
+pub(crate) struct Signed {
+    pub head: TreeHead,
+    pub checkpoint: String,
+}
+
+pub(crate) struct Store {
+    pub index: Index,
+    journal: JournalFile,
+    /// sled has no snapshots. The writer holds this while it applies a batch, so under a read lock
+    /// the subjects and the tally tree are those of the checkpoint. All else is written once.
+    signed: RwLock<Signed>,
+    /// Dropped last, to tell that the files are closed.
+    _in_use: oneshot::Sender<()>,
+}
+
+/// A leaf as it is stored.
+pub(crate) struct Stored {
+    pub bytes: Vec<u8>,
+    pub leaf: Leaf,
+}
+
+impl Stored {
+    pub(crate) fn entry(&self) -> Result<&Entry> {
+        if let Leaf::Entry(entry) = &self.leaf { Ok(entry) } else { Err(inconsistent()) }
+    }
+}
+
+impl Store {
+    pub(crate) fn new(
+        index: Index,
+        journal: JournalFile,
+        signed: Signed,
+        in_use: oneshot::Sender<()>,
+    ) -> Self {
+        Self { index, journal, signed: RwLock::new(signed), _in_use: in_use }
+    }
+
+    /// The newest checkpoint. No batch is applied while the guard lives.
+    pub(crate) fn signed(&self) -> RwLockReadGuard<'_, Signed> {
+        self.signed.read().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Applies a batch and moves to its checkpoint, as one step.
+    pub(crate) fn advance(&self, apply: impl FnOnce() -> Result<Signed>) -> Result<()> {
+        let mut signed = self.signed.write().unwrap_or_else(PoisonError::into_inner);
+        *signed = apply()?;
+        Ok(())
+    }
+
+    pub(crate) fn leaf(&self, view: &mut View<'_>, index: u64) -> Result<Stored> {
+        let at = view.location(index)?;
+        let bytes = self.journal.read(at.position, at.leaf.into())?;
+        let expected = Tree::Log.leaf(view, index)?;
+        match Leaf::parse(&bytes) {
+            Ok(leaf) if Hash::leaf(&bytes) == expected => Ok(Stored { bytes, leaf }),
+            _ => Err(Error::Damaged {
+                position: at.position,
+                what: "a leaf does not match its hash",
+            }),
+        }
+    }
+
+    /// The document that was logged with the leaf at `index`; no bytes if it has none.
+    pub(crate) fn document(
+        &self,
+        view: &mut View<'_>,
+        index: u64,
+        digest: &Digest,
+    ) -> Result<Vec<u8>> {
+        let at = view.location(index)?;
+        let position = at.position + u64::from(at.leaf);
+        let bytes = self.journal.read(position, at.document as usize)?;
+        let sound = bytes.is_empty() || Digest::of(&[&bytes]) == *digest;
+        sound
+            .then_some(bytes)
+            .ok_or(Error::Damaged { position, what: "a document does not match its digest" })
+    }
+
+    pub(crate) fn find_document(&self, digest: &Digest) -> Result<Option<Vec<u8>>> {
+        let mut view = self.index.view();
+        view.logged(digest)?.map(|index| self.document(&mut view, index, digest)).transpose()
+    }
+
+    pub(crate) fn find_seals(&self, author: &PublicKey, name: &str) -> Result<Vec<Digest>> {
+        let indexes = self.index.labelled(&name_label(author, name))?;
+        let mut view = self.index.view();
+        indexes.into_iter().map(|index| Ok(self.leaf(&mut view, index)?.entry()?.digest)).collect()
+    }
+
+    /// `None` unless `index < size` and the log has reached that size.
+    pub(crate) fn inclusion(&self, index: u64, size: u64) -> Result<Option<(Stored, Proof)>> {
+        if index >= size || size > self.signed().head.size {
+            return Ok(None);
+        }
+        let mut view = self.index.view();
+        Ok(Some((
+            self.leaf(&mut view, index)?,
+            Tree::Log.prover(&mut view, size).inclusion(index)?,
+        )))
+    }
+
+    /// `None` unless `1 <= old <= new` and the log has reached that size.
+    pub(crate) fn consistency(&self, old: u64, new: u64) -> Result<Option<Proof>> {
+        if !(1..=new).contains(&old) || new > self.signed().head.size {
+            return Ok(None);
+        }
+        Tree::Log.prover(&mut self.index.view(), new).consistency(old).map(Some)
+    }
+}

@@ -1,0 +1,10 @@
+//! What the Plimsoll programs share: listening, dialling, health, logs, shutdown and durable files.
+
+pub mod files;
+mod process;
+mod token;
+mod transport;
+
+pub use process::{run_service, shutdown_on_signal};
+pub use token::Token;
+pub use transport::{Listen, Service, endpoint};

@@ -1,0 +1,134 @@
+//! The checks that need no log: conformance and the signature.
+
+use plimsoll_canon::{Digest, PublicKey, Signature, Verifier};
+use plimsoll_prereg::{Attestation, Body, Document, Envelope, Kind, Violation, Violations};
+use plimsoll_proto::v1::{self, DocumentKind, Refusal};
+use quick_cache::sync::Cache;
+use tonic::Code;
+
+const CACHED_KEYS: usize = 4096;
+
+/// A submission that only the ledger can still refuse, or an attestation's seal.
+pub(crate) struct Checked {
+    pub submission: v1::Submission,
+    pub digest: Digest,
+    pub attestation: Option<Attestation>,
+}
+
+impl Checked {
+    /// With no signature it is a dry run.
+    pub(crate) fn new(
+        document: Document,
+        key: PublicKey,
+        signature: Option<Signature>,
+        results: Option<Digest>,
+    ) -> Self {
+        let bytes =
+            |digest: Option<Digest>| digest.map(|it| it.0.to_vec().into()).unwrap_or_default();
+        let digest = document.digest();
+        let (body, canonical) = document.into_parts();
+        let (kind, seal, name, attestation) = match body {
+            Body::Seal(seal) => (
+                DocumentKind::Seal,
+                seal.supersedes.map(|it| it.seal_hash),
+                seal.subject.name,
+                None,
+            ),
+            Body::Start(start) => (DocumentKind::Start, Some(start.starts), String::new(), None),
+            Body::Attestation(it) => {
+                (DocumentKind::Attestation, Some(it.seal_hash), String::new(), Some(it))
+            }
+        };
+        let submission = v1::Submission {
+            kind: kind.into(),
+            canonical: canonical.into_bytes().into(),
+            public_key: key.0.to_vec().into(),
+            signature: signature.map(|it| it.0.to_vec().into()).unwrap_or_default(),
+            seal_hash: bytes(seal),
+            results_digest: bytes(results),
+            name,
+            dry_run: signature.is_none(),
+        };
+        Self { submission, digest, attestation }
+    }
+}
+
+/// Checks requests, and remembers decoded keys.
+pub(crate) struct Checker(Cache<PublicKey, Verifier>);
+
+impl Checker {
+    pub(crate) fn new() -> Self {
+        Self(Cache::new(CACHED_KEYS))
+    }
+
+    pub(crate) fn submission(&self, request: &v1::SubmitRequest) -> Result<Checked, Refusal> {
+        let envelope = Envelope::parse(request.signed_json.as_bytes());
+        let kind = envelope.as_ref().ok().map(|it| it.document.kind());
+        let key = self.key(&request.public_key);
+        let signed = both(envelope, key).and_then(|(envelope, key)| envelope.verify(&key));
+        let (signed, results) =
+            both(signed, results_digest(&request.results_digest, kind)).map_err(nonconforming)?;
+        Ok(Checked::new(signed.document, signed.key, Some(signed.signature), results))
+    }
+
+    /// A signature needs its key; otherwise both are optional.
+    pub(crate) fn validation(
+        &self,
+        request: &v1::ValidateRequest,
+    ) -> Result<(Document, Option<PublicKey>), Violations> {
+        let envelope = Envelope::parse(request.signed_json.as_bytes());
+        if request.public_key.is_empty()
+            && !envelope.as_ref().is_ok_and(|it| it.signature.is_some())
+        {
+            return Ok((envelope?.document, None));
+        }
+        let (envelope, key) = both(envelope, self.key(&request.public_key))?;
+        let document = if envelope.signature.is_some() {
+            envelope.verify(&key)?.document
+        } else {
+            envelope.document
+        };
+        Ok((document, Some(key.public_key())))
+    }
+
+    fn key(&self, bytes: &[u8]) -> Result<Verifier, Violations> {
+        let refuse = |error: &dyn std::fmt::Display| {
+            Violation::new("/public_key", "public_key", error).into()
+        };
+        let key = PublicKey::try_from(bytes).map_err(|error| refuse(&error))?;
+        self.0.get_or_insert_with(&key, || key.verifier().map_err(|error| refuse(&error)))
+    }
+}
+
+fn results_digest(text: &str, kind: Option<Kind>) -> Result<Option<Digest>, Violations> {
+    let digest = match kind {
+        _ if text.is_empty() => return Ok(None),
+        Some(Kind::Seal | Kind::Start) => Err("only an attestation has results".to_owned()),
+        _ => text.parse().map_err(|error| format!("{error}")),
+    };
+    digest.map(Some).map_err(|message| Violation::new("/results_digest", "digest", message).into())
+}
+
+/// Both values, or the violations of both.
+fn both<A, B>(a: Result<A, Violations>, b: Result<B, Violations>) -> Result<(A, B), Violations> {
+    match (a, b) {
+        (Err(first), Err(second)) => Err(Violations([first.0, second.0].concat())),
+        (a, b) => Ok((a?, b?)),
+    }
+}
+
+pub(crate) fn nonconforming(violations: Violations) -> Refusal {
+    let message = match &violations.0[..] {
+        [only] => format!("the document does not conform: {only}"),
+        all => format!("the document does not conform: {} violations", all.len()),
+    };
+    let wire = |it: Violation| v1::Violation {
+        path: it.path,
+        rule: it.rule.to_owned(),
+        message: it.message,
+    };
+    Refusal {
+        violations: violations.0.into_iter().map(wire).collect(),
+        ..Refusal::new(Code::InvalidArgument, message)
+    }
+}

@@ -1,0 +1,181 @@
+//! The one stream to the ledger. Whatever is waiting goes out as one request, and answers come
+//! back in order.
+//!
+//! When the stream breaks, all that was in flight is answered `UNAVAILABLE`. It may or may not be
+//! logged; the client sends it again and finds out.
+
+use std::{collections::VecDeque, sync::Arc, time::Duration};
+
+use plimsoll_proto::{
+    MAX_APPEND_SUBMISSIONS,
+    v1::{self, Refusal, registry_server::SERVICE_NAME},
+};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
+use tokio_stream::wrappers::UnboundedReceiverStream;
+use tonic::{Code, Status, Streaming};
+use tonic_health::{ServingStatus, server::HealthReporter};
+
+use crate::LedgerClient;
+
+/// Bytes that may be waiting for the ledger, each submission counted with its overhead.
+const QUEUE_BYTES: usize = 64 << 20;
+const OVERHEAD_BYTES: usize = 1024;
+/// A request stops growing here, so that with one more document it stays under gRPC's 4 MiB.
+const REQUEST_BYTES: usize = 1 << 20;
+const RECONNECT_AFTER: Duration = Duration::from_millis(250);
+
+/// The ledger's decision, and the checkpoint that its proof leads to.
+pub(crate) type Answer = (v1::Decision, Arc<str>);
+
+/// An answer to come.
+pub(crate) struct Ticket(oneshot::Receiver<Answer>);
+
+impl Ticket {
+    pub(crate) async fn answer(self) -> Result<Answer, Refusal> {
+        let (mut decision, checkpoint) = self.0.await.map_err(|_| unavailable())?;
+        decision.refusal.take().map_or(Ok((decision, checkpoint)), Err)
+    }
+}
+
+pub(crate) fn unavailable() -> Refusal {
+    Refusal::new(
+        Code::Unavailable,
+        "the ledger cannot be reached; it is safe to send the same request again",
+    )
+}
+
+/// What to do when the queue is full.
+#[derive(Clone, Copy)]
+pub(crate) enum WhenFull {
+    /// A stream slows its sender down.
+    Wait,
+    /// A lone call is refused, since any number of them could pile up.
+    Refuse,
+}
+
+struct Waiting {
+    submission: v1::Submission,
+    caller: Caller,
+}
+
+struct Caller {
+    reply: oneshot::Sender<Answer>,
+    room: OwnedSemaphorePermit,
+}
+
+pub(crate) struct Link {
+    queue: mpsc::UnboundedSender<Waiting>,
+    room: Arc<Semaphore>,
+}
+
+impl Link {
+    /// Keeps the stream open, and the registry's health up to date, until the link is dropped.
+    pub(crate) async fn start(ledger: LedgerClient, health: HealthReporter) -> Self {
+        health.set_service_status(SERVICE_NAME, ServingStatus::NotServing).await;
+        let (queue, waiting) = mpsc::unbounded_channel();
+        tokio::spawn(keep_connected(ledger, waiting, health));
+        Self { queue, room: Arc::new(Semaphore::new(QUEUE_BYTES)) }
+    }
+
+    /// Queues a submission behind all earlier ones.
+    pub(crate) async fn send(
+        &self,
+        submission: v1::Submission,
+        when_full: WhenFull,
+    ) -> Result<Ticket, Refusal> {
+        let bytes = submission.canonical.len() + submission.name.len() + OVERHEAD_BYTES;
+        let (room, bytes) =
+            (Arc::clone(&self.room), bytes.try_into().expect("documents are bounded"));
+        let room = match when_full {
+            WhenFull::Wait => room.acquire_many_owned(bytes).await.ok(),
+            WhenFull::Refuse => room.try_acquire_many_owned(bytes).ok(),
+        };
+        let full = || {
+            Refusal::new(
+                Code::ResourceExhausted,
+                "the validator's queue of 64 MiB is full; try again shortly",
+            )
+        };
+        let (reply, answer) = oneshot::channel();
+        let caller = Caller { reply, room: room.ok_or_else(full)? };
+        self.queue.send(Waiting { submission, caller }).map_err(|_| unavailable())?;
+        Ok(Ticket(answer))
+    }
+}
+
+async fn keep_connected(
+    mut ledger: LedgerClient,
+    mut queue: mpsc::UnboundedReceiver<Waiting>,
+    health: HealthReporter,
+) {
+    let (mut first, mut reported) = (None, false);
+    loop {
+        let (requests, outgoing) = mpsc::unbounded_channel();
+        let failure = match ledger.append(UnboundedReceiverStream::new(outgoing)).await {
+            Ok(responses) => {
+                tracing::info!("connected to the ledger");
+                reported = false;
+                health.set_service_status(SERVICE_NAME, ServingStatus::Serving).await;
+                let Err(failure) =
+                    relay(first.take(), &mut queue, &requests, responses.into_inner()).await
+                else {
+                    return;
+                };
+                health.set_service_status(SERVICE_NAME, ServingStatus::NotServing).await;
+                failure
+            }
+            Err(failure) => failure,
+        };
+        if !std::mem::replace(&mut reported, true) {
+            tracing::warn!(code = ?failure.code(), cause = failure.message(), "no connection to the ledger");
+        }
+        // Dropping a submission answers it. The next one is reason to try again at once.
+        drop(first.take());
+        while queue.try_recv().is_ok() {}
+        match tokio::time::timeout(RECONNECT_AFTER, queue.recv()).await {
+            Ok(None) => return,
+            next => first = next.ok().flatten(),
+        }
+    }
+}
+
+/// Passes submissions and answers until the stream breaks or the link is dropped.
+async fn relay(
+    mut next: Option<Waiting>,
+    queue: &mut mpsc::UnboundedReceiver<Waiting>,
+    requests: &mpsc::UnboundedSender<v1::AppendRequest>,
+    mut responses: Streaming<v1::AppendResponse>,
+) -> Result<(), Status> {
+    let ended = || Status::unavailable("the ledger ended the stream");
+    let mut in_flight = VecDeque::<Vec<Caller>>::new();
+    loop {
+        let (mut submissions, mut callers, mut bytes) = (Vec::new(), Vec::new(), 0);
+        while let Some(Waiting { submission, caller }) = next.take() {
+            bytes += caller.room.num_permits();
+            submissions.push(submission);
+            callers.push(caller);
+            if bytes < REQUEST_BYTES && submissions.len() < MAX_APPEND_SUBMISSIONS {
+                next = queue.try_recv().ok();
+            }
+        }
+        if !callers.is_empty() {
+            requests.send(v1::AppendRequest { submissions }).map_err(|_| ended())?;
+            in_flight.push_back(callers);
+        }
+        tokio::select! {
+            waiting = queue.recv() => match waiting {
+                None => return Ok(()),
+                waiting => next = waiting,
+            },
+            response = responses.message() => {
+                let v1::AppendResponse { decisions, checkpoint } = response?.ok_or_else(ended)?;
+                let callers = in_flight.pop_front().filter(|callers| callers.len() == decisions.len());
+                let callers = callers.ok_or_else(|| Status::internal("the ledger's answer fits no request"))?;
+                let checkpoint = Arc::from(checkpoint);
+                for (caller, decision) in callers.into_iter().zip(decisions) {
+                    caller.reply.send((decision, Arc::clone(&checkpoint))).ok();
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,71 @@
+//! Logged documents, fetched from the ledger. Seals are cached, since none ever changes.
+
+use std::sync::Arc;
+
+use plimsoll_canon::Digest;
+use plimsoll_prereg::{Body, Document, Seal};
+use plimsoll_proto::v1::{GetDocumentRequest, Refusal};
+use quick_cache::{Weighter, sync::Cache};
+use tonic::{Code, Status};
+
+use crate::{LedgerClient, link};
+
+/// Counted in canonical bytes.
+const CACHE_BYTES: u64 = 64 << 20;
+
+#[derive(Clone)]
+struct BySize;
+
+impl Weighter<Digest, (Arc<Seal>, u64)> for BySize {
+    fn weight(&self, _: &Digest, (_, bytes): &(Arc<Seal>, u64)) -> u64 {
+        *bytes
+    }
+}
+
+pub(crate) struct Seals {
+    ledger: LedgerClient,
+    cache: Cache<Digest, (Arc<Seal>, u64), BySize>,
+}
+
+impl Seals {
+    pub(crate) fn new(ledger: LedgerClient) -> Self {
+        Self { ledger, cache: Cache::with_weighter(50_000, CACHE_BYTES, BySize) }
+    }
+
+    /// A logged seal. Callers that ask at the same time share one fetch.
+    pub(crate) async fn get(&self, hash: Digest) -> Result<Arc<Seal>, Refusal> {
+        let missing = || Refusal::new(Code::NotFound, "the seal to attest is not in this log");
+        let fetch = async {
+            match self.document(hash).await?.map(Document::into_parts) {
+                Some((Body::Seal(seal), canonical)) => {
+                    Ok((Arc::from(seal), canonical.as_bytes().len() as u64))
+                }
+                _ => Err(missing()),
+            }
+        };
+        self.cache.get_or_insert_async(&hash, fetch).await.map(|(seal, _)| seal)
+    }
+
+    pub(crate) async fn document(&self, digest: Digest) -> Result<Option<Document>, Refusal> {
+        let request = GetDocumentRequest { digest: digest.to_string() };
+        match self.ledger.clone().get_document(request).await {
+            Ok(response) => {
+                let document = Document::from_canonical(&response.get_ref().canonical).ok();
+                let wrong = || Refusal::new(Code::Internal, "the ledger served a wrong document");
+                document.filter(|it| it.digest() == digest).map(Some).ok_or_else(wrong)
+            }
+            Err(status) if status.code() == Code::NotFound => Ok(None),
+            Err(status) => Err(from_ledger(status).into()),
+        }
+    }
+}
+
+/// The ledger's answer to a read, as the caller should get it. Trouble between the two services,
+/// a wrong token included, is not the caller's doing.
+pub(crate) fn from_ledger(mut status: Status) -> Status {
+    status.metadata_mut().clear();
+    match status.code() {
+        Code::InvalidArgument | Code::NotFound | Code::OutOfRange | Code::DataLoss => status,
+        _ => link::unavailable().into(),
+    }
+}

@@ -1,0 +1,153 @@
+//! The way of one document through the validator, in three steps. A stream runs the first for
+//! many documents at once, and the others in order.
+
+use std::sync::Arc;
+
+use plimsoll_canon::Digest;
+use plimsoll_prereg::{Attestation, Body, Judgement, Seal, Verdict};
+use plimsoll_proto::v1::{self, Refusal};
+use tonic::Code;
+
+use crate::{
+    LedgerClient,
+    check::{Checked, Checker, nonconforming},
+    link::{Link, Ticket, WhenFull},
+    seals::Seals,
+};
+
+/// A larger document is checked off the async threads, where it would hold up other callers.
+const INLINE_BYTES: usize = 32 << 10;
+
+pub(crate) struct Validator {
+    pub ledger: LedgerClient,
+    checker: Checker,
+    link: Link,
+    seals: Seals,
+}
+
+/// A checked document, with an attestation's seal if that is logged already.
+pub(crate) struct Prepared {
+    checked: Checked,
+    seal: Option<Arc<Seal>>,
+}
+
+/// A document on its way to the ledger.
+pub(crate) struct Sent {
+    ticket: Ticket,
+    digest: Digest,
+    attempt: Option<(Arc<Seal>, Attestation)>,
+}
+
+impl Validator {
+    pub(crate) fn new(ledger: LedgerClient, link: Link) -> Arc<Self> {
+        Arc::new(Self { seals: Seals::new(ledger.clone()), ledger, checker: Checker::new(), link })
+    }
+
+    pub(crate) async fn validate(
+        self: &Arc<Self>,
+        request: v1::ValidateRequest,
+    ) -> Result<v1::ValidateResponse, Refusal> {
+        let size = request.signed_json.len();
+        let (document, key) =
+            self.check(size, move |it| it.validation(&request).map_err(nonconforming)).await?;
+        let (digest, canonical) =
+            (document.digest().to_string(), document.canonical().as_bytes().to_vec().into());
+        if let Some(key) = key {
+            let prepared =
+                Prepared { checked: Checked::new(document, key, None, None), seal: None };
+            self.send(prepared, WhenFull::Refuse).await?.ticket.answer().await?;
+        } else if let Body::Attestation(attestation) = document.body() {
+            attestation
+                .check_against(&*self.seals.get(attestation.seal_hash).await?)
+                .map_err(nonconforming)?;
+        }
+        Ok(v1::ValidateResponse { digest, canonical })
+    }
+
+    /// Step 1: everything that does not depend on the documents before it.
+    pub(crate) async fn prepare(
+        self: &Arc<Self>,
+        request: v1::SubmitRequest,
+    ) -> Result<Prepared, Refusal> {
+        let checked =
+            self.check(request.signed_json.len(), move |it| it.submission(&request)).await?;
+        let seal = match &checked.attestation {
+            Some(attestation) => self.seals.get(attestation.seal_hash).await.ok(),
+            None => None,
+        };
+        Ok(Prepared { checked, seal })
+    }
+
+    /// Step 2: takes its place in the queue to the ledger.
+    pub(crate) async fn send(
+        &self,
+        prepared: Prepared,
+        when_full: WhenFull,
+    ) -> Result<Sent, Refusal> {
+        let Prepared { checked: Checked { submission, digest, attestation }, seal } = prepared;
+        let mut attempt = None;
+        if let Some(attestation) = attestation {
+            let seal = if let Some(seal) = seal {
+                seal
+            } else {
+                // The seal may be just ahead in the queue. A dry run is answered after it.
+                let dry_run = v1::Submission { dry_run: true, ..submission.clone() };
+                self.link.send(dry_run, when_full).await?.answer().await?;
+                self.seals.get(attestation.seal_hash).await?
+            };
+            attestation.check_against(&seal).map_err(nonconforming)?;
+            attempt = Some((seal, attestation));
+        }
+        Ok(Sent { ticket: self.link.send(submission, when_full).await?, digest, attempt })
+    }
+
+    /// Step 3: waits for the commit.
+    pub(crate) async fn reply(&self, sent: Sent) -> Result<v1::SubmitResponse, Refusal> {
+        let incomplete = || Refusal::new(Code::Internal, "the ledger's answer is incomplete");
+        let (decision, checkpoint) = sent.ticket.answer().await?;
+        let entry = decision.entry.ok_or_else(incomplete)?;
+        let digest = Digest::try_from(&decision.digest[..]).map_err(|_| incomplete())?;
+        let mut verdict = v1::Verdict::Unspecified;
+        if let Some((seal, mut attestation)) = sent.attempt {
+            // A replay of the same results is another document, and the verdict is the logged one's.
+            if digest != sent.digest {
+                let logged = self.seals.document(digest).await?.map(|it| it.into_parts().0);
+                let Some(Body::Attestation(logged)) = logged else { return Err(incomplete()) };
+                attestation = logged;
+            }
+            verdict = match Judgement::of(&seal, &attestation).verdict {
+                Verdict::Pass => v1::Verdict::Pass,
+                Verdict::Fail => v1::Verdict::Fail,
+                Verdict::Invalid => v1::Verdict::Invalid,
+            };
+        }
+        Ok(v1::SubmitResponse {
+            digest: digest.to_string(),
+            index: entry.index,
+            attempt: decision.attempt,
+            duplicate: decision.duplicate,
+            verdict: verdict.into(),
+            leaf: entry.leaf,
+            proof: entry.proof,
+            checkpoint: (*checkpoint).to_owned(),
+        })
+    }
+
+    async fn check<T: Send + 'static>(
+        self: &Arc<Self>,
+        size: usize,
+        check: impl FnOnce(&Checker) -> Result<T, Refusal> + Send + 'static,
+    ) -> Result<T, Refusal> {
+        if size <= INLINE_BYTES {
+            return check(&self.checker);
+        }
+        let validator = Arc::clone(self);
+        tokio::task::spawn_blocking(move || check(&validator.checker))
+            .await
+            .unwrap_or_else(|_| Err(panicked()))
+    }
+}
+
+pub(crate) fn panicked() -> Refusal {
+    Refusal::new(Code::Internal, "the validator failed while checking")
+}
