@@ -7,7 +7,6 @@ use std::{
     path::Path,
 };
 
-use plimsoll_canon::SigningKey;
 use tempfile::NamedTempFile;
 
 /// Who may read a file.
@@ -21,20 +20,28 @@ pub enum Readers {
 
 /// Writes a new file. Fails with `AlreadyExists` rather than replace one.
 pub fn create(path: &Path, contents: &[u8], readers: Readers) -> io::Result<()> {
-    write(path, contents, readers, |file| file.persist_noclobber(path))
+    create_locked(path, contents, readers).map(drop)
+}
+
+/// Like [`create`], but the file is locked from before it appears until the handle is dropped.
+pub fn create_locked(path: &Path, contents: &[u8], readers: Readers) -> io::Result<File> {
+    write(path, contents, readers, |file| {
+        file.as_file().lock()?;
+        Ok(file.persist_noclobber(path)?)
+    })
 }
 
 /// Writes a file, in place of any old one.
 pub fn replace(path: &Path, contents: &[u8], readers: Readers) -> io::Result<()> {
-    write(path, contents, readers, |file| file.persist(path))
+    write(path, contents, readers, |file| Ok(file.persist(path)?)).map(drop)
 }
 
 fn write(
     path: &Path,
     contents: &[u8],
     readers: Readers,
-    publish: impl FnOnce(NamedTempFile) -> Result<File, tempfile::PersistError>,
-) -> io::Result<()> {
+    publish: impl FnOnce(NamedTempFile) -> io::Result<File>,
+) -> io::Result<File> {
     let mode = match readers {
         Readers::Owner => 0o600,
         Readers::Anyone => 0o666,
@@ -46,8 +53,8 @@ fn write(
         .tempfile_in(folder_of(path))?;
     file.write_all(contents)?;
     file.as_file().sync_all()?;
-    publish(file)?;
-    folder.sync_all()
+    let file = publish(file)?;
+    folder.sync_all().map(|()| file)
 }
 
 /// Makes a folder, and any above it, for its owner alone.
@@ -69,11 +76,4 @@ pub fn random<const N: usize>() -> io::Result<[u8; N]> {
     let mut bytes = [0; N];
     getrandom::fill(&mut bytes)?;
     Ok(bytes)
-}
-
-/// Makes a private key and writes it to a new file.
-pub fn create_key(path: &Path) -> io::Result<SigningKey> {
-    let key = SigningKey::from_seed(&random()?);
-    create(path, key.to_pem().as_bytes(), Readers::Owner)?;
-    Ok(key)
 }

@@ -5,6 +5,6 @@ mod process;
 mod token;
 mod transport;
 
-pub use process::{run_service, shutdown_on_signal};
+pub use process::{log_to_stderr, run_service, shutdown_on_signal};
 pub use token::Token;
 pub use transport::{Listen, Service, endpoint};

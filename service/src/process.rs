@@ -9,8 +9,8 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 use tracing_subscriber::EnvFilter;
 
-/// Runs a service's `main` with its logs on stderr, filtered by `PLIMSOLL_LOG`.
-pub fn run_service(main: impl Future<Output = anyhow::Result<()>>) -> ExitCode {
+/// Sends this process's logs to stderr, filtered by `PLIMSOLL_LOG`.
+pub fn log_to_stderr() {
     let filter =
         EnvFilter::try_from_env("PLIMSOLL_LOG").unwrap_or_else(|_| "info,sled=warn".into());
     let colour = io::stderr().is_terminal();
@@ -19,6 +19,11 @@ pub fn run_service(main: impl Future<Output = anyhow::Result<()>>) -> ExitCode {
         .with_writer(io::stderr)
         .with_ansi(colour)
         .init();
+}
+
+/// Runs a service's `main`, and logs its failure.
+pub fn run_service(main: impl Future<Output = anyhow::Result<()>>) -> ExitCode {
+    log_to_stderr();
     match tokio::runtime::Runtime::new()
         .map_err(Into::into)
         .and_then(|runtime| runtime.block_on(main))

@@ -78,6 +78,16 @@ impl<'a> Json<'a> {
         parsed.map_err(|error| fault.take().unwrap_or_else(|| error.into()))
     }
 
+    /// An object of these members, unless two have one name.
+    pub fn object(members: Vec<(Cow<'a, str>, Self)>) -> Result<Self, JsonError> {
+        let mut names: Vec<&str> = members.iter().map(|(name, _)| &**name).collect();
+        names.sort_unstable();
+        match names.windows(2).find(|pair| pair[0] == pair[1]) {
+            Some(pair) => Err(JsonError::Duplicate { path: pointer_segment(pair[0]) }),
+            None => Ok(Self::Object(members)),
+        }
+    }
+
     /// The member called `name`, if this is an object that has one.
     pub fn get(&self, name: &str) -> Option<&Self> {
         let Self::Object(members) = self else { return None };
@@ -231,12 +241,7 @@ impl<'de> Visitor<'de> for Strict<'_> {
             let value = object.next_value_seed(inner).inspect_err(|_| self.passing(&name))?;
             members.push((name, value));
         }
-        let mut names: Vec<&str> = members.iter().map(|(name, _)| &**name).collect();
-        names.sort_unstable();
-        match names.windows(2).find(|pair| pair[0] == pair[1]) {
-            Some(pair) => Err(self.refuse(JsonError::Duplicate { path: pointer_segment(pair[0]) })),
-            None => Ok(Json::Object(members)),
-        }
+        Json::object(members).map_err(|fault| self.refuse(fault))
     }
 }
 

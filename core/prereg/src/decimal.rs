@@ -20,11 +20,19 @@ const MAX_EXPONENT: u32 = 400;
 #[serde(try_from = "u8")]
 pub struct Precision(u8);
 
+impl Precision {
+    /// Twelve digits.
+    pub const MAX: Self = Self(12);
+}
+
 impl TryFrom<u8> for Precision {
     type Error = &'static str;
 
     fn try_from(digits: u8) -> Result<Self, Self::Error> {
-        (1..=12).contains(&digits).then_some(Self(digits)).ok_or("precision must be 1 to 12")
+        (1..=Self::MAX.0)
+            .contains(&digits)
+            .then_some(Self(digits))
+            .ok_or("precision must be 1 to 12")
     }
 }
 

@@ -121,13 +121,9 @@ pub(crate) fn check_references(seal: &Json<'_>, found: &mut Violations) {
             ));
         }
     }
-    let unknown = |path: &str, id: &str| {
-        let known = (0..metrics.len().min(32)).filter_map(|index| Some((index, id_at(index)?)));
-        let near = nearest(id, known.clone().map(|(_, id)| id));
-        let hint = known.into_iter().find(|(_, id)| Some(*id) == near);
-        let hint = hint.map(|(index, _)| format!("; the nearest is /metrics/{index}/id"));
-        let message = format!("names no id in `metrics`{}", hint.unwrap_or_default());
-        Violation::new(path, "unknown_metric", message)
+    let unknown = |path: &str, id: &str| Violation {
+        nearest: nearest(id, (0..metrics.len().min(32)).filter_map(id_at)).map(str::to_owned),
+        ..Violation::new(path, "unknown_metric", "names no id in `metrics`")
     };
 
     let member = |name| seal.get("decision_rule")?.get(name)?.as_str().filter(|it| !it.is_empty());

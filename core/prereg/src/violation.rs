@@ -23,12 +23,16 @@ pub struct Violation {
     /// The line at fault in the text that was read, from 1, where it is known.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub line: Option<usize>,
+    /// The value that was probably meant. It comes from the document, so no service sends it on.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub nearest: Option<String>,
 }
 
 impl Violation {
     /// A violation of `rule` at `path`.
     pub fn new(path: impl Into<String>, rule: &'static str, message: impl fmt::Display) -> Self {
-        Self { path: path.into(), rule, message: message.to_string(), column: None, line: None }
+        let (path, message) = (path.into(), message.to_string());
+        Self { path, rule, message, column: None, line: None, nearest: None }
     }
 
     /// Points at a character of a decision rule.

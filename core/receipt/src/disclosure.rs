@@ -40,6 +40,8 @@ pub enum DisclosureKind {
     ClaimDiffersFromRule,
     /// Rounding the rule's literals decided a verdict.
     PassedByRounding,
+    /// The history has grown since the receipt was made. Only a registry can tell.
+    LoggedSince,
 }
 
 pub(crate) fn all(contents: &Contents) -> Vec<Disclosure> {

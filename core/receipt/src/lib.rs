@@ -7,6 +7,7 @@ mod contents;
 mod disclosure;
 mod format;
 mod report;
+mod since;
 mod verify;
 
 pub use contents::{Attempt, Claim, Contents};

@@ -1,9 +1,9 @@
 //! The result of verifying a receipt: which checks ran, and what they found.
 
-use plimsoll_tlog::{Checkpoint, LogKey};
+use plimsoll_tlog::{Checkpoint, LogKey, Proof};
 use serde::Serialize;
 
-use crate::{Contents, Disclosure, Receipt, disclosure, verify};
+use crate::{Contents, Disclosure, Receipt, disclosure, since, verify};
 
 /// Whether a receipt can be relied on. A FAIL that is honestly logged verifies.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -53,8 +53,9 @@ pub struct Report {
 }
 
 impl Report {
-    /// Verifies the text of a receipt. With no `trusted` key it is checked only against itself.
-    pub fn of(receipt: &[u8], trusted: &[LogKey]) -> Self {
+    /// Verifies the text of a receipt. `trusted` gives the keys to trust for its origin; with none,
+    /// it is checked only against itself.
+    pub fn of(receipt: &[u8], trusted: impl FnOnce(&str) -> Vec<LogKey>) -> Self {
         let mut report = Self::default();
         report.contents = report.check_all(receipt, trusted);
         report.disclosures = report.contents.as_ref().map(disclosure::all).unwrap_or_default();
@@ -92,12 +93,31 @@ impl Report {
         result.ok()
     }
 
+    /// Moves on to a later receipt for the same seal, if `proof` shows that the log has only grown.
+    pub fn update(&mut self, later: Self, proof: &Proof) {
+        let Some(old) = &self.contents else { return };
+        let added = match (later.failure(), &later.contents) {
+            (None, Some(new)) => since::added(old, new, proof),
+            (fault, _) => {
+                Err(format!("the log's present history: {}", fault.map_or("", |it| &it.message)))
+            }
+        };
+        if let Some(added) = self.record("consistency", "the log has only grown since", added) {
+            (self.contents, self.disclosures) = (later.contents, later.disclosures);
+            self.disclosures.extend(added);
+        }
+    }
+
     /// Notes a check that could not be made.
     pub fn skip(&mut self, name: &'static str, why: String) {
         self.checks.push(Check { name, status: Status::NotChecked, message: why });
     }
 
-    fn check_all(&mut self, text: &[u8], trusted: &[LogKey]) -> Option<Contents> {
+    fn check_all(
+        &mut self,
+        text: &[u8],
+        trusted: impl FnOnce(&str) -> Vec<LogKey>,
+    ) -> Option<Contents> {
         let parsed = Receipt::parse(text).and_then(|receipt| {
             let checkpoint =
                 Checkpoint::unverified(&receipt.checkpoint).map_err(|it| it.to_string())?;
@@ -105,10 +125,11 @@ impl Report {
         });
         let (receipt, checkpoint) = self.record("format", "the file is a receipt", parsed)?;
         let origin = &checkpoint.origin;
+        let trusted = trusted(origin);
         if trusted.is_empty() {
             self.skip("checkpoint", format!("no key is trusted for the log {origin}"));
         } else {
-            let signed = Checkpoint::verify(&receipt.checkpoint, trusted);
+            let signed = Checkpoint::verify(&receipt.checkpoint, &trusted);
             let signed = signed.map_err(|error| format!("the checkpoint of {origin}: {error}"));
             self.record("checkpoint", &format!("a trusted key of {origin} signed it"), signed)?;
             self.vouched = true;

@@ -1,0 +1,147 @@
+//! What the global options and the environment come to: a home, a key, a log and whom to trust.
+
+use std::{
+    env,
+    ffi::OsString,
+    path::{Path, PathBuf},
+};
+
+use plimsoll::{
+    Embedded, Error, Home, LogKey, Result, Session, SigningKey, Trust, create_key,
+    files::read_text, read_key,
+};
+
+use crate::{args::Options, output::note};
+
+pub(crate) const KEY_VARIABLE: &str = "PLIMSOLL_KEY";
+
+pub(crate) struct Context {
+    pub registry: Option<String>,
+    pub json: bool,
+    home: Option<Home>,
+    home_is_explicit: bool,
+    key_file: Option<PathBuf>,
+    log_keys: Vec<LogKey>,
+}
+
+impl Context {
+    /// An empty value counts as none: that is what CI systems make of a secret that is not set.
+    pub(crate) fn new(options: Options) -> Result<Self> {
+        let path = |given: Option<OsString>| given.filter(|it| !it.is_empty()).map(PathBuf::from);
+        let home = path(options.home);
+        Ok(Self {
+            registry: options.registry.filter(|url| !url.is_empty()),
+            json: options.json,
+            home_is_explicit: home.is_some(),
+            home: home.or_else(|| Some(env::home_dir()?.join(".plimsoll"))).map(Home::at),
+            key_file: path(options.key),
+            log_keys: options
+                .log_key
+                .iter()
+                .filter(|it| !it.is_empty())
+                .map(|it| log_key(it))
+                .collect::<Result<_>>()?,
+        })
+    }
+
+    pub(crate) fn home(&self) -> Result<&Home> {
+        self.home
+            .as_ref()
+            .ok_or_else(|| Error::Usage("there is no home folder; name one with --home".into()))
+    }
+
+    /// The home, if its log may be used.
+    pub(crate) fn embedded_home(&self) -> Result<&Home> {
+        let in_ci =
+            env::var("CI").is_ok_and(|value| !matches!(&*value.to_lowercase(), "" | "0" | "false"));
+        if in_ci && !self.home_is_explicit {
+            return Err(Error::Usage(
+                "CI is set, and on a fresh runner every run in the embedded log would be attempt 1; name a registry with --registry, or a folder that lasts with --home".into(),
+            ));
+        }
+        self.home()
+    }
+
+    pub(crate) fn key_file(&self) -> Result<PathBuf> {
+        self.key_file.clone().map_or_else(|| Ok(self.home()?.key_file()), Ok)
+    }
+
+    /// A key is made on first use only for the embedded log, and only to seal.
+    pub(crate) fn key(&self, sealing: bool) -> Result<SigningKey> {
+        if let (None, Some(pem)) =
+            (&self.key_file, env::var(KEY_VARIABLE).ok().filter(|it| !it.is_empty()))
+        {
+            return SigningKey::from_pem(&pem)
+                .map_err(|error| Error::Usage(format!("{KEY_VARIABLE}: {error}")));
+        }
+        let path = self.key_file()?;
+        if self.key_file.is_none() && !path.exists() {
+            if !sealing {
+                return Err(Error::Usage(format!(
+                    "there is no key in {}; give the one that sealed with --key or {KEY_VARIABLE}",
+                    path.display()
+                )));
+            } else if self.registry.is_some() {
+                return Err(Error::Usage(format!(
+                    "there is no signing key, and the key that seals owns the seal for good; make one with `plimsoll keygen` and keep it, or give one with --key or {KEY_VARIABLE}"
+                )));
+            }
+            self.embedded_home()?;
+            match create_key(&path) {
+                Ok(_) => note(&format!("Made a signing key in {}.", path.display())),
+                // Another command got there first.
+                Err(_) if path.exists() => {}
+                Err(error) => return Err(error),
+            }
+        }
+        read_key(&path)
+    }
+
+    pub(crate) fn trust(&self) -> Trust {
+        self.explicit_trust().unwrap_or_else(|| Trust::OwnLog(self.own_log_key()))
+    }
+
+    pub(crate) fn own_log_key(&self) -> Option<LogKey> {
+        self.home.as_ref()?.log_key()
+    }
+
+    /// Does `work` at the registry, or during one turn at the embedded log. Only sealing makes that log.
+    pub(crate) async fn with_session<T>(
+        &self,
+        sealing: bool,
+        work: impl AsyncFnOnce(&Session) -> Result<T>,
+    ) -> Result<T> {
+        if let Some(url) = &self.registry {
+            return work(&Session::connect(url, self.home()?, self.trust()).await?).await;
+        }
+        let home = self.embedded_home()?;
+        if !sealing && home.log_key().is_none() {
+            let folder = home.folder().display();
+            return Err(Error::Usage(format!(
+                "nothing has been sealed in {folder}; seal first, or name a registry with --registry"
+            )));
+        }
+        let waiting =
+            || note("Waiting for another plimsoll command to finish with the embedded log.");
+        let (session, turn) = Embedded::session(home, self.explicit_trust(), waiting).await?;
+        let outcome = work(&session).await;
+        drop(session);
+        // What was acknowledged is in the journal, so a failure here must not hide the outcome.
+        if let Some(turn) = turn
+            && let Err(error) = turn.close().await
+        {
+            note(&error.to_string());
+        }
+        outcome
+    }
+
+    fn explicit_trust(&self) -> Option<Trust> {
+        (!self.log_keys.is_empty()).then(|| Trust::Keys(self.log_keys.clone()))
+    }
+}
+
+fn log_key(given: &str) -> Result<LogKey> {
+    let text =
+        if Path::new(given).is_file() { read_text(Path::new(given))? } else { given.to_owned() };
+    text.trim().parse().map_err(|error| Error::Usage(format!("--log-key: {error}")))
+}

@@ -1,0 +1,191 @@
+//! The commands that write to a log, or read from one.
+
+use std::{ffi::OsStr, net::SocketAddr, path::Path, process::Command};
+
+use plimsoll::{
+    Digest, Document, Embedded, Error, Judgement, Result, SigningKey, Unsent,
+    files::read_receipt,
+    prereg,
+    results::{Results, Snapshot},
+};
+use plimsoll_service::Listen;
+use serde_json::{Value, json};
+
+use crate::{
+    args::{Out, Run},
+    context::{Context, KEY_VARIABLE},
+    output::{Exit, Output, note},
+    receipt_file, show,
+};
+
+pub(crate) async fn seal(context: &Context, prereg: &Path, out: &Out) -> Result<Output> {
+    let (document, key) = to_be_sealed(context, prereg, out)?;
+    let sealed =
+        context.with_session(true, async |session| session.seal(&document, &key).await).await?;
+    Ok(show::sealed(context, &sealed, &out.write(&sealed.history)?))
+}
+
+pub(crate) async fn attest(
+    context: &Context,
+    seal: &OsStr,
+    results: &Path,
+    dry_run: bool,
+    out: &Out,
+) -> Result<Output> {
+    let seal = seal_hash(seal)?;
+    context
+        .with_session(false, async |session| {
+            let history = session.history(seal).await?;
+            let claim = history.claim();
+            let statement = Results::read_for(results, &claim.seal)?.statement(claim)?;
+            if dry_run {
+                return Ok(show::dry_run(
+                    &statement,
+                    &Judgement::of(&claim.seal, &statement.attestation),
+                ));
+            }
+            out.prepare()?;
+            let logged = session.attest(&statement, &context.key(false)?).await?;
+            Ok(show::attested(context, &logged, &statement, &out.write(&logged.history)?))
+        })
+        .await
+}
+
+pub(crate) async fn run(context: &Context, run: &Run) -> Result<Output> {
+    let (program, arguments) = run.command.split_first().expect("clap demands a command");
+    // A start stays in the history for good, so a mistyped command must not cause one.
+    which::which(program)
+        .map_err(|_| Error::Usage(format!("cannot find the command {}", program.display())))?;
+    let (document, key) = to_be_sealed(context, &run.prereg, &run.out)?;
+    let (sealed, origin) = context
+        .with_session(true, async |session| {
+            let sealed = session.seal(&document, &key).await?;
+            session.send_waiting().await?;
+            session.start(document.digest(), &key).await?;
+            Ok((sealed, session.origin().to_owned()))
+        })
+        .await?;
+    let claim = sealed.history.claim();
+    note(&format!(
+        "{} {}. Logged a start; running {}.",
+        if sealed.duplicate { "Using the seal" } else { "Sealed" },
+        claim.hash,
+        program.display()
+    ));
+
+    let evaluate = || {
+        let before = Snapshot::take(&run.results);
+        let mut command = Command::new(program);
+        command.args(arguments).env_remove(KEY_VARIABLE);
+        if context.json {
+            command.stdout(std::io::stderr());
+        }
+        let status = command
+            .status()
+            .map_err(|error| Error::Usage(format!("cannot run {}: {error}", program.display())))?;
+        if !status.success() {
+            // Some harnesses report a failed test this way, so only the results count.
+            note(&format!("The command ended with {status}."));
+        }
+        let statement = Results::read_for(&before.run_written_to(&run.results)?, &claim.seal)?
+            .statement(claim)?;
+        Ok((Unsent::save(context.home()?, &origin, &statement, &key, true)?, statement))
+    };
+    let (unsent, statement) = evaluate().map_err(|error: Error| {
+        error.advising(format!("No attempt was logged. The start stays in the history until: plimsoll attest {} RESULTS", claim.hash))
+    })?;
+    let advice = unsent.advice();
+    let logged = context.with_session(false, async |session| Ok(session.send(unsent).await)).await;
+    let logged = logged.map_err(|error| error.advising(advice))??;
+    Ok(show::attested(context, &logged, &statement, &run.out.write(&logged.history)?))
+}
+
+pub(crate) async fn history(context: &Context, seal: &OsStr, out: &Out) -> Result<Output> {
+    let seal = seal_hash(seal)?;
+    out.prepare()?;
+    let history = context.with_session(false, async |session| session.history(seal).await).await?;
+    Ok(show::report(context, &history.report, &out.write(&history)?))
+}
+
+pub(crate) async fn verify(
+    context: &Context,
+    receipt: &Path,
+    offline: bool,
+    require_pass: bool,
+) -> Result<Output> {
+    let mut report = context.trust().verify(&read_receipt(receipt)?);
+    if report.failure().is_none() {
+        if offline || context.registry.is_none() {
+            report.skip(
+                "consistency",
+                "verified offline, so anything logged since the receipt was made is not shown"
+                    .into(),
+            );
+        } else {
+            let updated = context
+                .with_session(false, async |session| session.update(&mut report).await)
+                .await;
+            updated
+                .map_err(|error| error.advising("To check the receipt alone, add --offline."))?;
+        }
+    }
+    if let Some(contents) =
+        report.contents.as_ref().filter(|_| require_pass && report.failure().is_none())
+    {
+        let passed = contents.require_pass();
+        report.record(
+            "require_pass",
+            "the latest attempt is a PASS, within the plan, and the seal stands",
+            passed,
+        );
+    }
+    Ok(show::report(context, &report, receipt))
+}
+
+pub(crate) async fn serve(
+    context: &Context,
+    address: SocketAddr,
+    options: &Listen,
+) -> Result<Output> {
+    plimsoll_service::log_to_stderr();
+    let shutdown =
+        plimsoll_service::shutdown_on_signal().map_err(|error| Error::Usage(error.to_string()))?;
+    Embedded::serve(context.embedded_home()?, (address, options), shutdown, |url, log_key| {
+        let mut output = Output::new(Exit::Done, json!({ "registry": url, "log_key": log_key }));
+        output.line(format_args!("PLIMSOLL_REGISTRY={url}"));
+        output.line(format_args!("PLIMSOLL_LOG_KEY={log_key}"));
+        output.print(context.json);
+    })
+    .await?;
+    Ok(Output::new(Exit::Done, Value::Null))
+}
+
+/// Everything that can be found wrong before the log is touched.
+fn to_be_sealed(context: &Context, prereg: &Path, out: &Out) -> Result<(Document, SigningKey)> {
+    let envelope = prereg::load(prereg)?;
+    out.prepare()?;
+    let key = context.key(true)?;
+    if envelope
+        .signature
+        .is_some_and(|given| given != key.sign(envelope.document.canonical().as_bytes()))
+    {
+        return Err(Error::Usage(format!(
+            "{} is signed by another key; sealing it would make it this key's",
+            prereg.display()
+        )));
+    }
+    Ok((envelope.document, key))
+}
+
+/// The seal that a hash, a receipt or a pre-registration stands for.
+fn seal_hash(given: &OsStr) -> Result<Digest> {
+    let (path, text) = (Path::new(given), given.to_string_lossy().to_lowercase());
+    if !path.exists() {
+        let hash = format!("sha256:{}", text.trim_start_matches("sha256:")).parse();
+        return hash.map_err(|_| {
+            Error::Usage(format!("{} is neither a file nor a seal's hash", path.display()))
+        });
+    }
+    receipt_file::identify(path)
+        .map_or_else(|| Ok(prereg::load(path)?.document.subject()), |(seal, _)| Ok(seal))
+}

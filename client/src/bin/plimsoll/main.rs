@@ -1,0 +1,81 @@
+//! The `plimsoll` command.
+
+mod args;
+mod context;
+mod local;
+mod logging;
+mod output;
+mod receipt_file;
+mod show;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+use plimsoll::{Error, Result};
+
+use crate::{
+    args::{Cli, Command},
+    context::Context,
+    output::Output,
+};
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+fn main() -> ExitCode {
+    let Cli { options, command } = match Cli::try_parse() {
+        Ok(cli) => cli,
+        Err(error) if !error.use_stderr() => error.exit(),
+        // clap would exit with 2, which here means an INVALID attempt.
+        Err(error) => {
+            let json =
+                std::env::args_os().take_while(|word| word != "--").any(|word| word == "--json");
+            let message = error.render().to_string();
+            return Output::failure(
+                &Error::Usage(message.trim().trim_start_matches("error: ").to_owned()),
+                None,
+            )
+            .print(json);
+        }
+    };
+    plimsoll::files::show_progress();
+    let document = match &command {
+        Command::Check { file: path, .. }
+        | Command::Seal { prereg: path, .. }
+        | Command::Run(args::Run { prereg: path, .. }) => Some(path.clone()),
+        Command::Attest { seal, .. } | Command::History { seal, .. } => Some(seal.into()),
+        _ => None,
+    };
+    let json = options.json;
+    let output = Context::new(options).and_then(|context| execute(&context, command));
+    output.unwrap_or_else(|error| Output::failure(&error, document.as_deref())).print(json)
+}
+
+fn execute(context: &Context, command: Command) -> Result<Output> {
+    let runtime = || {
+        tokio::runtime::Runtime::new()
+            .map_err(|error| Error::Usage(format!("cannot start threads: {error}")))
+    };
+    match command {
+        Command::Init { from, out } => local::init(from.as_deref(), &out),
+        Command::Keygen => local::keygen(context),
+        Command::Hash(hash) => local::hash(&hash),
+        Command::Check { file, public_key } => local::check(&file, public_key.as_deref()),
+        Command::Results { file, precision } => local::results(&file, precision),
+        Command::Schema => Ok(local::schema()),
+        Command::Seal { prereg, out } => runtime()?.block_on(logging::seal(context, &prereg, &out)),
+        Command::Attest { seal, results, dry_run, out } => {
+            runtime()?.block_on(logging::attest(context, &seal, &results, dry_run, &out))
+        }
+        Command::Run(run) => runtime()?.block_on(logging::run(context, &run)),
+        Command::History { seal, out } => {
+            runtime()?.block_on(logging::history(context, &seal, &out))
+        }
+        Command::Verify { receipt, offline, require_pass } => {
+            runtime()?.block_on(logging::verify(context, &receipt, offline, require_pass))
+        }
+        Command::Serve { listen, options } => {
+            runtime()?.block_on(logging::serve(context, listen, &options))
+        }
+    }
+}

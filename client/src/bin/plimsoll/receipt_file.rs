@@ -1,0 +1,78 @@
+//! Where a receipt is written. It never replaces a file that is not a receipt.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, ensure};
+use plimsoll::{Digest, Error, History, Result, files::read_receipt};
+use plimsoll_receipt::Receipt;
+use plimsoll_service::files::{self, Readers};
+use plimsoll_tlog::Checkpoint;
+
+use crate::args::Out;
+
+impl Out {
+    /// Fails now, before anything is logged, if the receipt could not be written afterwards.
+    pub(crate) fn prepare(&self) -> Result<()> {
+        let path = self.path.as_deref().unwrap_or(Path::new("."));
+        let check = || {
+            let taken = self.path.is_some()
+                && path.metadata().is_ok_and(|it| it.len() > 0 || !it.is_file());
+            ensure!(
+                !taken || identify(path).is_some(),
+                "it exists and is not a receipt, so it is not replaced"
+            );
+            let folder = files::folder_of(path);
+            std::fs::create_dir_all(folder)
+                .and_then(|()| tempfile::tempfile_in(folder))
+                .context("no receipt can be written there")
+        };
+        check().map(drop).map_err(|cause| Error::File { path: path.to_owned(), cause })
+    }
+
+    pub(crate) fn write(&self, history: &History) -> Result<PathBuf> {
+        let path = self.path.clone().unwrap_or_else(|| default_path(history));
+        files::replace(&path, history.receipt.as_bytes(), Readers::Anyone).map_err(|error| {
+            let advice = format!(
+                "The log has everything. For the receipt: plimsoll history {}",
+                history.claim().hash
+            );
+            Error::File { path: path.clone(), cause: error.into() }.advising(advice)
+        })?;
+        Ok(path)
+    }
+}
+
+/// The seal and the checkpoint of the receipt in a file, if it holds one.
+pub(crate) fn identify(path: &Path) -> Option<(Digest, Checkpoint)> {
+    let text = path.is_file().then(|| read_receipt(path).ok()).flatten()?;
+    let receipt = Receipt::parse(&text).ok()?;
+    Some((receipt.subject, Checkpoint::unverified(&receipt.checkpoint).ok()?))
+}
+
+/// `NAME-HASH.receipt.json`, with a number if another log's receipt or a later one has that name.
+fn default_path(history: &History) -> PathBuf {
+    let (claim, checkpoint) = (history.claim(), &history.contents().checkpoint);
+    let words = claim
+        .seal
+        .subject
+        .name
+        .split(|c: char| !c.is_ascii_alphanumeric())
+        .filter(|word| !word.is_empty());
+    let mut name = words.collect::<Vec<_>>().join("-");
+    name.truncate(60);
+    let stem =
+        format!("{}-{}", if name.is_empty() { "seal" } else { &name }, &claim.hash.hex()[..8]);
+    let outdated = |(seal, old): (Digest, Checkpoint)| {
+        seal == claim.hash
+            && old.origin == checkpoint.origin
+            && (old.head.size < checkpoint.head.size || old == *checkpoint)
+    };
+    let numbered = (2..u32::MAX).map(|number| format!("{stem}.{number}"));
+    let mut paths = [stem.clone()]
+        .into_iter()
+        .chain(numbered)
+        .map(|stem| PathBuf::from(format!("{stem}.receipt.json")));
+    paths
+        .find(|path| !path.exists() || identify(path).is_some_and(outdated))
+        .expect("some name is free")
+}

@@ -1,0 +1,162 @@
+//! The log in a home folder: the very same validator and ledger, run in this process.
+//!
+//! One process has the log at a time, and others wait their turn. While `plimsoll serve` has it,
+//! they go through that server instead.
+
+use std::{
+    fs::{self, File, TryLockError},
+    net::SocketAddr,
+    path::PathBuf,
+    time::Duration,
+};
+
+use plimsoll_canon::Digest;
+use plimsoll_ledger::{Directories, Ledger};
+use plimsoll_service::{
+    Listen, Service, Token,
+    files::{self, Readers},
+};
+use plimsoll_tlog::LogKey;
+use tokio_util::sync::CancellationToken;
+
+use crate::{Error, Home, Result, Session, Trust, files::named};
+
+const POLL: Duration = Duration::from_millis(10);
+/// Polls after which a wait is worth mentioning.
+const NOTICE_AFTER: u32 = 200;
+
+/// This process's turn at a home's log.
+pub struct Embedded {
+    home: Home,
+    ledger: Ledger,
+    validator: Option<Service>,
+    shutdown: CancellationToken,
+    _lock: File,
+}
+
+enum Turn {
+    Ours(File),
+    Served(String),
+}
+
+impl Embedded {
+    /// Opens a session on the home's log, and makes the log if there is none. `waiting` is called
+    /// if another process keeps it for long. Drop the session, then [`Self::close`] the turn.
+    pub async fn session(
+        home: &Home,
+        trust: Option<Trust>,
+        waiting: impl FnOnce(),
+    ) -> Result<(Session, Option<Self>)> {
+        let turn = Self::wait(home, waiting).await?;
+        let own = || trust.unwrap_or_else(|| Trust::OwnLog(home.log_key()));
+        match turn {
+            Turn::Served(url) => Ok((Session::connect(&url, home, own()).await?, None)),
+            Turn::Ours(lock) => {
+                let mut embedded = Self::start(home, lock, CancellationToken::new()).await?;
+                let channel =
+                    embedded.validator.take().expect("it has just started").serve_in_process();
+                match Session::over(channel, "the embedded log", home, own()).await {
+                    Ok(session) => Ok((session, Some(embedded))),
+                    Err(error) => embedded.close().await.and(Err(error)),
+                }
+            }
+        }
+    }
+
+    /// Serves the home's log as a registry until `shutdown`. `ready` is told the address and key.
+    pub async fn serve(
+        home: &Home,
+        (address, options): (SocketAddr, &Listen),
+        shutdown: CancellationToken,
+        ready: impl FnOnce(&str, &LogKey),
+    ) -> Result<()> {
+        let lock = match Self::wait(home, || ()).await? {
+            Turn::Ours(lock) => lock,
+            Turn::Served(url) => {
+                return Err(Error::Usage(format!("this home's log is already served at {url}")));
+            }
+        };
+        let incoming = options.bind(address).map_err(|error| Error::Usage(format!("{error:#}")))?;
+        let mut embedded = Self::start(home, lock, shutdown).await?;
+        let (url, _notice) = named(&notice_file(home), || {
+            let url = format!("http://{}", incoming.local_addr()?);
+            fs::remove_file(notice_file(home)).ok();
+            Ok((
+                url.clone(),
+                files::create_locked(&notice_file(home), url.as_bytes(), Readers::Owner)?,
+            ))
+        })?;
+        ready(&url, &named(home.folder(), || directories(home.log_folder()).log_key())?);
+        let served = embedded.validator.take().expect("it has just started").serve(incoming).await;
+        embedded.close().await.and(named(home.folder(), || served))
+    }
+
+    /// Ends the turn.
+    pub async fn close(self) -> Result<()> {
+        self.shutdown.cancel();
+        let stopped = self.ledger.stop().await;
+        named(&self.home.log_folder(), || stopped)?.released().await;
+        Ok(())
+    }
+
+    async fn wait(home: &Home, waiting: impl FnOnce()) -> Result<Turn> {
+        let path = home.folder().join("log.lock");
+        let lock = named(&path, || {
+            files::create_folder(home.folder())?;
+            Ok(File::options().create(true).append(true).open(&path)?)
+        })?;
+        let (mut waiting, mut polls) = (Some(waiting), 0);
+        loop {
+            match lock.try_lock() {
+                Ok(()) => return Ok(Turn::Ours(lock)),
+                Err(TryLockError::Error(error)) => return named(&path, || Err(error.into())),
+                Err(TryLockError::WouldBlock) => {}
+            }
+            // The notice is locked for as long as its server lives.
+            let live = File::open(notice_file(home))
+                .is_ok_and(|it| matches!(it.try_lock_shared(), Err(TryLockError::WouldBlock)));
+            if live && let Ok(url) = fs::read_to_string(notice_file(home)) {
+                return Ok(Turn::Served(url));
+            }
+            polls += 1;
+            if let Some(waiting) = waiting.take_if(|_| polls > NOTICE_AFTER) {
+                waiting();
+            }
+            tokio::time::sleep(POLL).await;
+        }
+    }
+
+    async fn start(home: &Home, lock: File, shutdown: CancellationToken) -> Result<Self> {
+        let (folder, log) = (home.log_folder(), directories(home.log_folder()));
+        let started = async {
+            if !folder.exists() {
+                // Made aside and then moved, so that a kill leaves a whole log or none.
+                let new = tempfile::tempdir_in(home.folder())?;
+                directories(new.path().to_owned())
+                    .init(&format!("local/{}", &Digest(files::random()?).hex()[..16]))?;
+                fs::rename(new.keep(), &folder)?;
+                File::open(home.folder())?.sync_all()?;
+            }
+            let (ledger, service) = Ledger::start(&log, shutdown.clone()).await?;
+            let token = Token::read(&log.token_file())?;
+            Ok((
+                ledger,
+                plimsoll_validator::start(service.serve_in_process(), token, shutdown.clone())
+                    .await,
+            ))
+        };
+        let started = started.await;
+        let (ledger, validator) = named(&folder, || started)?;
+        Ok(Self { home: home.clone(), ledger, validator: Some(validator), shutdown, _lock: lock })
+    }
+}
+
+fn directories(mut folder: PathBuf) -> Directories {
+    let data = folder.join("data");
+    folder.push("secrets");
+    Directories { data, secrets: folder }
+}
+
+fn notice_file(home: &Home) -> PathBuf {
+    home.folder().join("serving")
+}

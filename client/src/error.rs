@@ -1,0 +1,74 @@
+//! What can go wrong, sorted by who must act.
+
+use std::path::PathBuf;
+
+use plimsoll_prereg::Violations;
+use plimsoll_proto::v1::Refusal;
+
+/// A result with this crate's [`Error`].
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a step failed. Nothing was logged, unless the variant says so.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// A document breaks the specification.
+    #[error("the document does not conform: {violations}")]
+    Nonconforming {
+        /// Every broken rule.
+        violations: Violations,
+        /// The decision rule, into which a violation's column points.
+        expression: Option<String>,
+    },
+    /// A file cannot be read or written, or is ambiguous.
+    #[error("{}: {cause:#}", path.display())]
+    File {
+        /// The file.
+        path: PathBuf,
+        /// What is wrong with it.
+        cause: anyhow::Error,
+    },
+    /// The request makes no sense as it stands.
+    #[error("{0}")]
+    Usage(String),
+    /// The registry said no.
+    #[error("the registry refused: {}", .0.message)]
+    Refused(Refusal),
+    /// No answer came. A submission may or may not be logged, and is safe to send again.
+    #[error("no answer from {registry}: {cause}")]
+    Unreachable {
+        /// The registry's address.
+        registry: String,
+        /// The last failure.
+        cause: String,
+    },
+    /// The registry's answer does not verify.
+    #[error("the registry's answer does not verify: {0}")]
+    Unverified(String),
+    /// Something is or may be logged, and a later step failed.
+    #[error("{cause}\n{advice}")]
+    Incomplete {
+        /// The step that failed.
+        cause: Box<Error>,
+        /// What is logged, and how to go on.
+        advice: String,
+    },
+}
+
+impl Error {
+    /// Adds what is logged in spite of this error.
+    #[must_use]
+    pub fn advising(self, advice: impl Into<String>) -> Self {
+        Self::Incomplete { cause: Box::new(self), advice: advice.into() }
+    }
+
+    pub(crate) fn is_not_found(&self) -> bool {
+        matches!(self, Self::Refused(refusal) if refusal.code() == tonic::Code::NotFound)
+    }
+}
+
+impl From<Violations> for Error {
+    fn from(violations: Violations) -> Self {
+        Self::Nonconforming { violations, expression: None }
+    }
+}

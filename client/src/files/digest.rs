@@ -1,0 +1,59 @@
+//! Digests of prompts and configurations.
+
+use std::path::Path;
+
+use anyhow::{anyhow, ensure};
+use plimsoll_canon::{Canonical, Digest, Json};
+
+use super::{extension, json_stream::located, named, read_text, yaml};
+use crate::Result;
+
+/// Hashes a text file, such as a prompt, as one JSON string.
+pub fn hash_text(path: &Path) -> Result<Digest> {
+    let text = read_text(path)?;
+    named(path, || Ok(Canonical::of_text(&text)?.digest()))
+}
+
+/// Hashes a JSON, YAML or TOML file as its JSON value, so that layout and comments do not count.
+pub fn hash_document(path: &Path) -> Result<Digest> {
+    let text = read_text(path)?;
+    let canonical = || match &*extension(path) {
+        "yaml" | "yml" => {
+            let root = yaml::parse(&text)
+                .map_err(|fault| anyhow!("line {}: {}", fault.line.unwrap_or(1), fault.message))?;
+            Ok(Canonical::of(&root.to_json()?)?)
+        }
+        "toml" => Ok(Canonical::of(&from_toml(&toml::Value::Table(text.parse()?))?)?),
+        _ => Canonical::parse(text.as_bytes()).map_err(|error| located(&error, text.as_bytes(), 1)),
+    };
+    named(path, canonical).map(|canonical| canonical.digest())
+}
+
+/// A configuration is a document if its name says so, and otherwise text: a script, say.
+pub(crate) fn hash_config(path: &Path) -> Result<Digest> {
+    match &*extension(path) {
+        "json" | "yaml" | "yml" | "toml" => hash_document(path),
+        _ => hash_text(path),
+    }
+}
+
+#[expect(clippy::cast_precision_loss, reason = "RFC 8785 rounds every number to binary64")]
+fn from_toml(value: &toml::Value) -> anyhow::Result<Json<'_>> {
+    Ok(match value {
+        toml::Value::String(text) => Json::String(text.into()),
+        toml::Value::Datetime(time) => Json::String(time.to_string().into()),
+        toml::Value::Boolean(bit) => Json::Bool(*bit),
+        toml::Value::Integer(number) => Json::Number(*number as f64),
+        toml::Value::Float(number) => {
+            ensure!(number.is_finite(), "inf and nan have no JSON form");
+            Json::Number(*number)
+        }
+        toml::Value::Array(items) => {
+            Json::Array(items.iter().map(from_toml).collect::<anyhow::Result<_>>()?)
+        }
+        toml::Value::Table(table) => {
+            let members = table.iter().map(|(name, value)| Ok((name.into(), from_toml(value)?)));
+            Json::Object(members.collect::<anyhow::Result<_>>()?)
+        }
+    })
+}

@@ -1,0 +1,54 @@
+//! The Plimsoll client: seal a decision rule, attest attempts, verify receipts.
+//!
+//! Datasets, prompts and results are read here and nowhere else. Only digests and aggregates are
+//! sent, and whatever a registry answers is verified.
+//!
+//! ```no_run
+//! use std::path::Path;
+//!
+//! use plimsoll::{Home, Session, Trust, prereg, results::Results};
+//!
+//! # async fn example() -> Result<(), Box<dyn std::error::Error>> {
+//! let home = Home::at("plimsoll-home");
+//! let key = plimsoll::read_key(Path::new("key.pem"))?;
+//! let trust = Trust::Keys(vec![std::fs::read_to_string("log.vkey")?.trim().parse()?]);
+//! let session = Session::connect("http://127.0.0.1:7470", &home, trust).await?;
+//!
+//! let seal = prereg::load(Path::new("prereg.yaml"))?.document;
+//! let sealed = session.seal(&seal, &key).await?;
+//! session.start(seal.digest(), &key).await?;
+//! // ... run the evaluation ...
+//! let claim = sealed.history.claim();
+//! let statement = Results::read_for(Path::new("results.jsonl"), &claim.seal)?.statement(claim)?;
+//! let attested = session.attest(&statement, &key).await?;
+//! std::fs::write("claim.receipt.json", &attested.history.receipt)?;
+//! # Ok(())
+//! # }
+//! ```
+
+#[cfg(feature = "embedded")]
+mod embedded;
+mod error;
+pub mod files;
+mod home;
+mod outbox;
+pub mod prereg;
+mod registry;
+pub mod results;
+mod session;
+mod trust;
+
+pub use plimsoll_canon::{Digest, PublicKey, SigningKey};
+pub use plimsoll_prereg::{Document, Envelope, Judgement, Verdict, Violation, Violations};
+pub use plimsoll_receipt::{Attempt, Claim, Contents, Outcome, Report};
+pub use plimsoll_tlog::LogKey;
+
+#[cfg(feature = "embedded")]
+pub use self::embedded::Embedded;
+pub use self::{
+    error::{Error, Result},
+    home::{Home, create_key, read_key},
+    outbox::Unsent,
+    session::{History, Logged, Session},
+    trust::Trust,
+};

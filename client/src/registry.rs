@@ -1,0 +1,154 @@
+//! The RPCs, with deadlines and retries. Every one is safe to repeat.
+
+use std::time::{Duration, Instant};
+
+use plimsoll_canon::{Digest, PublicKey};
+use plimsoll_proto::v1::{self, registry_client::RegistryClient};
+use tonic::{Code, Response, Status, transport::Channel};
+
+use crate::{Error, Result};
+
+/// How long one try may take. A history may be long, so there the limit is on each piece.
+const DEADLINE: Duration = Duration::from_mins(1);
+/// How long to go on trying: briefly at first contact, and through a restart once under way.
+const FIRST_CONTACT: Duration = Duration::from_secs(3);
+const PATIENCE: Duration = Duration::from_secs(20);
+const FIRST_PAUSE: Duration = Duration::from_millis(25);
+const LONGEST_PAUSE: Duration = Duration::from_secs(1);
+
+type Client = RegistryClient<Channel>;
+
+pub(crate) struct Registry {
+    client: Client,
+    address: String,
+}
+
+impl Registry {
+    pub(crate) fn new(channel: Channel, address: &str) -> Self {
+        Self { client: RegistryClient::new(channel), address: address.to_owned() }
+    }
+
+    pub(crate) async fn checkpoint(&self) -> Result<String> {
+        let call = |mut client: Client| async move {
+            within(client.get_checkpoint(v1::GetCheckpointRequest {})).await
+        };
+        Ok(self.retry(FIRST_CONTACT, call).await?.checkpoint)
+    }
+
+    /// Also tells whether an earlier try went unanswered, and so may be what a replay repeats.
+    pub(crate) async fn submit(
+        &self,
+        request: &v1::SubmitRequest,
+    ) -> Result<(v1::SubmitResponse, bool)> {
+        let mut tries = 0;
+        let call = |mut client: Client| {
+            tries += 1;
+            async move { within(client.submit(request.clone())).await }
+        };
+        let response = self.retry(PATIENCE, call).await?;
+        Ok((response, tries > 1))
+    }
+
+    pub(crate) async fn history(&self, seal: Digest) -> Result<String> {
+        let call = |mut client: Client| async move {
+            let mut pieces =
+                within(client.get_history(v1::GetHistoryRequest { subject: seal.to_string() }))
+                    .await?;
+            let mut receipt = String::new();
+            while let Some(piece) =
+                within(async { pieces.message().await.map(Response::new) }).await?
+            {
+                receipt += &piece.receipt_json;
+            }
+            Ok(receipt)
+        };
+        self.retry(PATIENCE, call).await
+    }
+
+    /// A logged document's canonical bytes, or `None`.
+    pub(crate) async fn document(&self, digest: Digest) -> Result<Option<Vec<u8>>> {
+        let call = |mut client: Client| async move {
+            within(client.get_document(v1::GetDocumentRequest { digest: digest.to_string() })).await
+        };
+        match self.retry(PATIENCE, call).await {
+            Err(error) if error.is_not_found() => Ok(None),
+            found => Ok(Some(found?.canonical.into())),
+        }
+    }
+
+    pub(crate) async fn find_seals(&self, author: PublicKey, name: &str) -> Result<Vec<Digest>> {
+        let call = |mut client: Client| async move {
+            within(client.find_seals(v1::FindSealsRequest {
+                public_key: author.0.to_vec().into(),
+                name: name.to_owned(),
+            }))
+            .await
+        };
+        let hashes = self.retry(PATIENCE, call).await?.seal_hashes;
+        hashes.iter().map(|hash| hash.parse().map_err(unverified)).collect()
+    }
+
+    pub(crate) async fn consistency(&self, old_size: u64, new_size: u64) -> Result<Vec<u8>> {
+        let call = |mut client: Client| async move {
+            within(
+                client.get_consistency_proof(v1::GetConsistencyProofRequest { old_size, new_size }),
+            )
+            .await
+        };
+        Ok(self.retry(PATIENCE, call).await?.proof.into())
+    }
+
+    async fn retry<T, F: Future<Output = Result<T, Status>>>(
+        &self,
+        patience: Duration,
+        mut call: impl FnMut(Client) -> F,
+    ) -> Result<T> {
+        let (began, mut pause) = (Instant::now(), FIRST_PAUSE);
+        loop {
+            match call(self.client.clone()).await {
+                Ok(response) => return Ok(response),
+                Err(status) if is_final(status.code()) => {
+                    return Err(Error::Refused(status.into()));
+                }
+                Err(status) if began.elapsed() > patience => {
+                    let cause = anyhow::Error::new(status.clone())
+                        .chain()
+                        .skip(1)
+                        .last()
+                        .map(ToString::to_string);
+                    let cause = cause.unwrap_or_else(|| status.message().to_owned());
+                    return Err(Error::Unreachable { registry: self.address.clone(), cause });
+                }
+                Err(_) => {}
+            }
+            tokio::time::sleep(pause).await;
+            pause = (pause * 2).min(LONGEST_PAUSE);
+        }
+    }
+}
+
+pub(crate) fn unverified(fault: impl std::fmt::Display) -> Error {
+    Error::Unverified(fault.to_string())
+}
+
+async fn within<T>(call: impl Future<Output = Result<Response<T>, Status>>) -> Result<T, Status> {
+    let reply = tokio::time::timeout(DEADLINE, call).await;
+    reply.map_err(|_| Status::deadline_exceeded("the deadline passed"))?.map(Response::into_inner)
+}
+
+/// Whether a status is the registry's decision. A broken connection can show as any of the others.
+fn is_final(code: Code) -> bool {
+    use Code::{
+        Aborted, Cancelled, DeadlineExceeded, Internal, ResourceExhausted, Unavailable, Unknown,
+    };
+    !matches!(
+        code,
+        Unavailable
+            | ResourceExhausted
+            | DeadlineExceeded
+            | Cancelled
+            | Aborted
+            | Internal
+            | Unknown
+    )
+}

@@ -1,0 +1,98 @@
+//! Finds the one run in a folder, and tells what a command wrote from what was there before.
+
+use std::{
+    collections::HashMap,
+    os::unix::fs::MetadataExt,
+    path::{Path, PathBuf},
+};
+
+use anyhow::{bail, ensure};
+use walkdir::WalkDir;
+
+use super::{format, lm_eval};
+use crate::{
+    Result,
+    files::{csv::is_delimited, extension, named, parquet::is_parquet},
+};
+
+/// A file's size, inode, and times of change. Writing it, even with the same bytes, alters this.
+type Stamp = [i128; 6];
+
+/// The files at or under a path, as they were at one moment.
+#[derive(Debug, Default)]
+pub struct Snapshot(HashMap<PathBuf, Stamp>);
+
+impl Snapshot {
+    /// Notes what is there now. The path need not exist.
+    pub fn take(path: &Path) -> Self {
+        let files = WalkDir::new(path).follow_links(true).into_iter().filter_map(|entry| {
+            let entry = entry.ok()?;
+            let it = entry.metadata().ok().filter(std::fs::Metadata::is_file)?;
+            let [a, b, c, d] =
+                [it.mtime(), it.mtime_nsec(), it.ctime(), it.ctime_nsec()].map(i128::from);
+            Some((entry.into_path(), [it.len().into(), it.ino().into(), a, b, c, d]))
+        });
+        Self(files.collect())
+    }
+
+    /// The file of the one run that has been written at or under `path` since the snapshot.
+    pub fn run_written_to(&self, path: &Path) -> Result<PathBuf> {
+        let now = Self::take(path).0;
+        let mut written: Vec<_> = now
+            .iter()
+            .filter(|(file, stamp)| self.0.get(*file) != Some(stamp))
+            .map(|(file, _)| file)
+            .collect();
+        written.sort();
+        named(path, || {
+            if !path.is_dir() {
+                ensure!(path.exists(), "the command did not write it");
+                ensure!(
+                    !written.is_empty(),
+                    "the command did not write it; it is left from before"
+                );
+                return Ok(path.to_owned());
+            }
+            match runs(&written)[..] {
+                [run] => Ok(run.clone()),
+                [] if self.0.is_empty() => bail!("the folder holds no results"),
+                [] => {
+                    bail!("the command wrote no results there; what it holds is left from before")
+                }
+                ref several => {
+                    let names: Vec<_> =
+                        several.iter().take(10).map(|file| file.display().to_string()).collect();
+                    bail!("{} runs are there, so name one: {}", several.len(), names.join(", "))
+                }
+            }
+        })
+    }
+}
+
+/// One file for each run. Tables count only if no harness wrote anything.
+fn runs<'a>(files: &[&'a PathBuf]) -> Vec<&'a PathBuf> {
+    let readable = |file: &&PathBuf| {
+        is_delimited(file)
+            || is_parquet(file)
+            || matches!(&*extension(file), "json" | "jsonl" | "ndjson" | "eval")
+    };
+    let files: Vec<_> = files.iter().copied().filter(readable).collect();
+    let harness = |file: &PathBuf| Some(format::harness(file).ok()??.name);
+    let native: Vec<_> = files.iter().filter_map(|file| Some((*file, harness(file)?))).collect();
+    if native.is_empty() {
+        return files;
+    }
+    let run_of = |file: &'a PathBuf| Some((file.parent(), lm_eval::split_at_time(file)?.1));
+    let is_part = |&(file, format): &(&'a PathBuf, &str)| {
+        native.iter().any(|&(other, _)| {
+            // lm-eval's summary stands for its samples, and DeepEval writes one run twice.
+            let summarised = format == lm_eval::FORMAT.name
+                && !lm_eval::is_summary(file)
+                && lm_eval::is_summary(other);
+            (summarised && run_of(other) == run_of(file))
+                || (file.ends_with(".latest_run_full.json")
+                    && *other == file.with_file_name(".latest_test_run.json"))
+        })
+    };
+    native.iter().filter(|file| !is_part(file)).map(|(file, _)| *file).collect()
+}

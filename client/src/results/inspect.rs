@@ -1,0 +1,320 @@
+//! Inspect AI logs: `.json`, or `.eval`, which is a zip of a header and one file for each sample.
+//!
+//! A row is a sample with all its epochs. Records come in any order, so they are sorted by id.
+
+use std::{
+    collections::BTreeMap,
+    io::{BufRead, BufReader, Read},
+    path::Path,
+};
+
+use anyhow::{Context, Result, bail, ensure};
+use plimsoll_canon::Digest;
+use plimsoll_prereg::Ratio;
+use rawzip::{CompressionMethod, ZipArchive};
+use serde::{Deserialize, de::IgnoredAny};
+use serde_json::value::RawValue;
+
+use super::{
+    Run,
+    cell::{self, Cell, Members},
+    collector::Collector,
+    format::Format,
+    inspect_reducer::reduce,
+};
+use crate::files::{self, extension, json_stream::JsonStream, open_text, sorter::Sorter};
+
+pub(super) const FORMAT: Format = Format {
+    name: "Inspect AI",
+    recognises: |head| {
+        extension(head.path) == "eval" || (!head.lines && head.has(&["eval.task", "eval.model"]))
+    },
+    read,
+};
+
+const SORT_MEMORY: usize = 64 << 20;
+/// The most that a member of a zip may unpack to, as a multiple of its packed size and in any case.
+const MAX_EXPANSION: u64 = 2000;
+const ALWAYS_UNPACKED_BYTES: u64 = 64 << 20;
+
+#[derive(Deserialize)]
+struct Eval {
+    created: String,
+    model: String,
+    config: Config,
+    #[serde(default)]
+    packages: BTreeMap<String, String>,
+}
+
+#[derive(Deserialize)]
+struct Config {
+    epochs: Option<u64>,
+    epochs_reducer: Option<Vec<String>>,
+}
+
+#[derive(Deserialize)]
+struct Summary {
+    total_samples: u64,
+    #[serde(default)]
+    scores: Vec<Reported>,
+}
+
+#[derive(Deserialize)]
+struct Reported {
+    name: String,
+    scorer: String,
+    reducer: Option<String>,
+    #[serde(default)]
+    metrics: BTreeMap<String, Figure>,
+}
+
+#[derive(Deserialize)]
+struct Figure {
+    value: serde_json::Value,
+}
+
+#[derive(Deserialize)]
+struct Scored<'a> {
+    #[serde(borrow)]
+    value: Option<&'a RawValue>,
+    history: Option<Vec<IgnoredAny>>,
+}
+
+/// One epoch of one sample: its values by metric, as JSON text. An errored epoch has none.
+type Values = BTreeMap<String, String>;
+
+struct Log {
+    status: Option<String>,
+    eval: Option<Eval>,
+    summary: Option<Summary>,
+    edited: u64,
+    records: u64,
+    sorter: Sorter,
+}
+
+fn read(path: &Path, collector: &mut Collector) -> Result<Run> {
+    let mut log = Log {
+        status: None,
+        eval: None,
+        summary: None,
+        edited: 0,
+        records: 0,
+        sorter: Sorter::new(SORT_MEMORY),
+    };
+    if extension(path) == "eval" {
+        log.read_zip(path)?;
+    } else {
+        log.read_document(&mut JsonStream::new(open_text(path)?))?;
+    }
+    let Log { status, eval, summary, edited, records, sorter } = log;
+    let (Eval { created, model, config, mut packages }, status) =
+        (eval.context("it has no header")?, status.unwrap_or("started".into()));
+    ensure!(records > 0, "the log holds no samples; run the evaluation without --no-log-samples");
+
+    let declared = config.epochs_reducer.unwrap_or_default();
+    let mut reducers = vec!["mean"];
+    reducers.extend(declared.iter().map(String::as_str).filter(|name| *name != "mean"));
+    let found = rows(sorter, config.epochs.unwrap_or(1), &reducers, collector)?;
+    if let Some(summary) = summary {
+        let expected = summary.total_samples;
+        ensure!(
+            status != "success" || found >= expected,
+            "it holds {found} of the {expected} samples and epochs that it counts, so it is truncated"
+        );
+        for score in &summary.scores {
+            let reducer =
+                score.reducer.as_deref().or(declared.first().map(String::as_str)).unwrap_or("mean");
+            let mean = ["accuracy", "mean"]
+                .iter()
+                .find_map(|name| score.metrics.get(*name)?.value.as_f64());
+            let plain = (score.name == score.scorer).then(|| score.name.clone());
+            for (name, mean) in plain
+                .into_iter()
+                .chain([format!("{}/{}", score.scorer, score.name)])
+                .zip(mean.into_iter().cycle())
+            {
+                collector.expect_mean(&format!("{name}:{reducer}"), mean);
+            }
+        }
+    }
+    let faults = [
+        (status != "success").then(|| format!("the run did not finish: its status is {status}")),
+        (edited > 0).then(|| {
+            format!("scores were edited or invalidated after the run, in {edited} of the samples")
+        }),
+    ];
+    Ok(Run {
+        tools: &["inspect", "inspect_ai"],
+        version: packages.remove("inspect_ai"),
+        model: Some(model),
+        began: created.parse().ok(),
+        faults: faults.into_iter().flatten().collect(),
+        ..Run::default()
+    })
+}
+
+impl Log {
+    fn read_zip(&mut self, path: &Path) -> Result<()> {
+        let (file, mut buffer) = (files::open(path)?, vec![0; rawzip::RECOMMENDED_BUFFER_SIZE]);
+        let size = file.metadata()?.len();
+        let archive = ZipArchive::from_file(file, &mut buffer)
+            .context("not a whole zip file, so the log is truncated")?;
+        let (progress, mut entries) =
+            (files::progress(path, size, archive.entries_hint()), archive.entries(&mut buffer));
+        let mut zstd = zstd::zstd_safe::DCtx::create();
+        while let Some(entry) = entries.next_entry()? {
+            progress.inc(1);
+            let name = String::from_utf8_lossy(entry.file_path().as_ref()).into_owned();
+            let is_sample = name.starts_with("samples/") && !name.ends_with('/');
+            // A run that was killed has only its opening header.
+            if !(is_sample
+                || name == "header.json"
+                || (name == "_journal/start.json" && self.eval.is_none()))
+            {
+                continue;
+            }
+            let limit = entry
+                .compressed_size_hint()
+                .saturating_mul(MAX_EXPANSION)
+                .max(ALWAYS_UNPACKED_BYTES);
+            ensure!(
+                entry.uncompressed_size_hint() <= limit,
+                "{name} unpacks to more than the limit of {MAX_EXPANSION} times its size"
+            );
+            let member = archive.get_entry(entry.wayfinder())?;
+            let packed = BufReader::new(member.reader());
+            let unpacked: Box<dyn Read> = match entry.compression_method() {
+                CompressionMethod::STORE => Box::new(packed),
+                CompressionMethod::DEFLATE => {
+                    Box::new(flate2::bufread::DeflateDecoder::new(packed))
+                }
+                CompressionMethod::ZSTD => Box::new(zstd::Decoder::with_context(packed, &mut zstd)),
+                _ => bail!("{name} is compressed with neither deflate nor zstd"),
+            };
+            let mut stream =
+                JsonStream::new(BufReader::new(member.verifying_reader(unpacked).take(limit)));
+            let read = if is_sample {
+                self.read_sample(&mut stream).and_then(|()| stream.end())
+            } else {
+                self.read_document(&mut stream)
+            };
+            read.context(name)?;
+        }
+        Ok(())
+    }
+
+    fn read_document(&mut self, stream: &mut JsonStream<impl BufRead>) -> Result<()> {
+        stream.members(|stream, name| match name {
+            "status" => stream.parse().map(|status| self.status = status),
+            "eval" => stream.parse().map(|eval| self.eval = eval),
+            "results" => stream.parse().map(|summary| self.summary = summary),
+            "samples" => stream.items(|stream| self.read_sample(stream)),
+            _ => stream.skip(),
+        })?;
+        stream.end()
+    }
+
+    fn read_sample(&mut self, stream: &mut JsonStream<impl BufRead>) -> Result<()> {
+        let (mut id, mut epoch, mut values, mut errored, mut edited) =
+            (None, 1_u64, Values::new(), false, false);
+        stream.members(|stream, name| {
+            match name {
+                "id" => id = Some(cell::text_of(stream.parse()?).into_owned()),
+                "epoch" => epoch = stream.parse()?,
+                "error" => errored = stream.parse::<Option<IgnoredAny>>()?.is_some(),
+                "invalidation" => edited |= stream.parse::<Option<IgnoredAny>>()?.is_some(),
+                "scores" => {
+                    for (scorer, score) in
+                        stream.parse::<Option<BTreeMap<String, Scored<'_>>>>()?.unwrap_or_default()
+                    {
+                        edited |= score.history.is_some_and(|history| !history.is_empty());
+                        let Some(value) = score.value else { continue };
+                        match Members::of(value) {
+                            Some(Members(keys)) => values.extend(
+                                keys.iter()
+                                    .map(|(key, it)| (format!("{scorer}/{key}"), it.get().into())),
+                            ),
+                            None => drop(values.insert(scorer, value.get().into())),
+                        }
+                    }
+                }
+                _ => stream.skip()?,
+            }
+            Ok(())
+        })?;
+        self.records += 1;
+        self.edited += u64::from(edited);
+        let id = Digest::of(&[id
+            .with_context(|| format!("sample {} has no id", self.records))?
+            .as_bytes()]);
+        if errored {
+            for value in values.values_mut() {
+                "null".clone_into(value);
+            }
+        }
+        let record = serde_json::to_vec(&(self.records, epoch, errored, values))?;
+        self.sorter.push(&[&id.0, &self.records.to_be_bytes(), &record])
+    }
+}
+
+/// Hands each sample to the collector, and returns the number of distinct samples and epochs.
+fn rows(sorter: Sorter, epochs: u64, reducers: &[&str], collector: &mut Collector) -> Result<u64> {
+    let (set, mut found) = (collector.row_set("")?, 0);
+    collector.unit = "sample";
+    let mut row = |sample: BTreeMap<u64, (u64, bool, Values)>| -> Result<()> {
+        let Some((position, ..)) = sample.values().next() else { return Ok(()) };
+        found += sample.len() as u64;
+        collector.row(set, None, *position)?;
+        let mut metrics = BTreeMap::<&str, Vec<&str>>::new();
+        for (name, value) in sample.values().flat_map(|(.., values)| values) {
+            metrics.entry(name).or_default().push(value);
+        }
+        for ((name, written), reducer) in
+            metrics.iter().flat_map(|metric| reducers.iter().map(move |it| (metric, it)))
+        {
+            collector.score(
+                set,
+                &format!("{name}:{reducer}"),
+                (*reducer == "mean").then_some(name),
+                || {
+                    let values: Vec<_> =
+                        written.iter().map(|it| value_of(it)).collect::<Result<_, _>>()?;
+                    let values: Option<Vec<_>> = values.into_iter().collect();
+                    // Reducing only the epochs that went well would flatter.
+                    let whole = values.filter(|values| {
+                        values.len() == sample.len() && values.len() as u64 >= epochs
+                    });
+                    whole.map_or(Ok(None), |values| {
+                        reduce(reducer, values.into_iter().map(|it| it.value).collect())
+                    })
+                },
+            )?;
+        }
+        Ok(())
+    };
+    let (mut current, mut sample) = (Vec::new(), BTreeMap::new());
+    sorter.finish(|item| {
+        let (id, record) = (&item[..32], &item[40..]);
+        if id != current {
+            row(std::mem::take(&mut sample))?;
+            id.clone_into(&mut current);
+        }
+        let (position, epoch, errored, values): (u64, u64, bool, Values) = serde_json::from_slice(record)?;
+        // A resumed run may do an errored epoch again. A second score would be a second try.
+        match sample.insert(epoch, (position, errored, values)) {
+            Some((first, false, _)) => bail!("sample {position} repeats the id and epoch of sample {first}; a row may be counted only once"),
+            _ => Ok(()),
+        }
+    })?;
+    row(sample)?;
+    Ok(found)
+}
+
+fn value_of(json: &str) -> Cell {
+    match json {
+        "\"C\"" => Ok(Some(Ratio::from(1).into())),
+        "\"P\"" => Ok(Some(Ratio::from(1).over(2).into())),
+        "\"I\"" | "\"N\"" => Ok(Some(Ratio::from(0).into())),
+        _ => cell::from_json(serde_json::from_str(json).map_err(|error| error.to_string())?),
+    }
+}

@@ -1,0 +1,177 @@
+//! promptfoo's JSON output. Each pair of prompt and provider is a column, and columns are never pooled.
+
+use std::{io::BufRead, path::Path};
+
+use anyhow::{Context, Result, ensure};
+use serde::Deserialize;
+use serde_json::{Value, value::RawValue};
+
+use super::{
+    Run,
+    cell::{self, Members},
+    collector::Collector,
+    format::Format,
+};
+use crate::files::{json_stream::JsonStream, open_text};
+
+pub(super) const FORMAT: Format = Format {
+    name: "promptfoo",
+    recognises: |head| {
+        let marks = [
+            &["results.results"][..],
+            &["results.version"],
+            &["results", "version"],
+            &["results", "stats"],
+        ];
+        !head.lines && marks.into_iter().any(|members| head.has(members))
+    },
+    read,
+};
+
+/// The `failureReason` of a call that went wrong, as opposed to an assertion that failed.
+const ERROR: u8 = 2;
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Row<'a> {
+    #[serde(borrow)]
+    score: Option<&'a RawValue>,
+    named_scores: Option<Members<'a>>,
+    success: Option<bool>,
+    test_idx: Option<u64>,
+    prompt_idx: Option<usize>,
+    failure_reason: Option<u8>,
+    error: Option<&'a RawValue>,
+    grading_result: Option<&'a RawValue>,
+    prompt: Option<Labels>,
+    provider: Option<Labels>,
+}
+
+#[derive(Deserialize)]
+struct Labels {
+    id: Option<String>,
+    label: Option<String>,
+    display: Option<String>,
+}
+
+impl Labels {
+    fn name(&self) -> Option<&str> {
+        [&self.label, &self.display, &self.id]
+            .into_iter()
+            .flatten()
+            .map(String::as_str)
+            .find(|name| !name.is_empty())
+    }
+}
+
+#[derive(Default)]
+struct Header {
+    columns: Vec<Value>,
+    timestamp: Option<String>,
+    version: Option<String>,
+}
+
+fn read(path: &Path, collector: &mut Collector) -> Result<Run> {
+    // The columns decide what the metrics are called, and may be listed after the rows.
+    let mut header = Header::default();
+    walk(&mut JsonStream::new(open_text(path)?), 0, &mut header, &mut |stream| stream.skip())?;
+    let several = header.columns.len() > 1;
+    collector.unit = "result";
+
+    let (mut stream, mut position, mut only) = (JsonStream::new(open_text(path)?), 0, None);
+    walk(&mut stream, 0, &mut Header::default(), &mut |stream| {
+        let row: Row<'_> = stream.parse()?;
+        position += 1;
+        let labels = || {
+            [&row.prompt, &row.provider]
+                .map(|it| it.as_ref().and_then(Labels::name).map(str::to_owned))
+        };
+        let column = match row.prompt_idx {
+            None if several => column_of(&labels(), &header.columns),
+            None => (*only.get_or_insert_with(labels) == labels()).then_some(0),
+            column => column,
+        };
+        let column = column.filter(|column| several || *column == 0);
+        let column = column.with_context(|| {
+            format!(
+                "result {position} cannot be assigned to one of the file's prompts and providers"
+            )
+        })?;
+        let set = collector.row_set(&format!("column {column}"))?;
+        collector.row(set, row.test_idx.map(|id| id.to_string()).as_deref(), position)?;
+        // A failed assertion sets `error` too. In older files only a real error has no grading.
+        let errored = row
+            .failure_reason
+            .map_or(row.error.is_some() && row.grading_result.is_none(), |reason| reason == ERROR);
+        let named = row.named_scores.unwrap_or_default().0;
+        for (name, value) in row.score.map(|score| ("score".into(), score)).into_iter().chain(named)
+        {
+            let cell = || {
+                if errored {
+                    Ok(None)
+                } else {
+                    cell::with_pass_bit(cell::from_json(value), row.success)
+                }
+            };
+            collector.score(set, &format!("{name}#{column}"), (!several).then_some(&name), cell)?;
+        }
+        Ok(())
+    })?;
+    stream.end()?;
+
+    for (column, totals) in header.columns.iter().map(|it| &it["metrics"]).enumerate() {
+        let counts = ["testPassCount", "testFailCount", "testErrorCount"];
+        let expected: u32 = counts
+            .iter()
+            .filter_map(|name| u32::try_from(totals[name].as_u64()?).ok())
+            .fold(0, u32::saturating_add);
+        let set = collector.row_set(&format!("column {column}"))?;
+        let found = collector.rows_in(set);
+        ensure!(
+            found >= expected.into(),
+            "it holds {found} of the {expected} results that it counts for column {column}, so it is truncated"
+        );
+        if let Some(sum) = totals["score"].as_f64().filter(|_| found == u64::from(expected)) {
+            collector.expect_mean(&format!("score#{column}"), sum / f64::from(expected));
+        }
+    }
+    Ok(Run {
+        tools: &["promptfoo"],
+        version: header.version,
+        began: header.timestamp.and_then(|it| it.parse().ok()),
+        ..Run::default()
+    })
+}
+
+/// Version 3 nests the rows in `results.results`; version 2 may have them in `results`.
+fn walk<R: BufRead>(
+    stream: &mut JsonStream<R>,
+    depth: u8,
+    header: &mut Header,
+    row: &mut dyn FnMut(&mut JsonStream<R>) -> Result<()>,
+) -> Result<()> {
+    stream.members(|stream, name| match (name, stream.peek()?) {
+        ("results" | "table" | "head", Some(b'{')) if depth < 3 => {
+            walk(stream, depth + 1, header, row)
+        }
+        ("results", _) => stream.items(&mut *row),
+        ("prompts", _) => {
+            stream.parse::<Option<_>>().map(|columns| header.columns = columns.unwrap_or_default())
+        }
+        ("timestamp", _) => stream.parse().map(|timestamp| header.timestamp = timestamp),
+        ("metadata", _) => stream
+            .parse::<Value>()
+            .map(|it| header.version = it["promptfooVersion"].as_str().map(Into::into)),
+        _ => stream.skip(),
+    })
+}
+
+/// In version 2 a row has no index, and is known by its prompt's and its provider's labels.
+fn column_of([prompt, provider]: &[Option<String>; 2], columns: &[Value]) -> Option<usize> {
+    let (prompt, provider) = (prompt.as_deref()?, provider.as_deref()?);
+    let fits = |column: &&Value| {
+        (column["label"] == prompt || column["display"] == prompt) && column["provider"] == provider
+    };
+    let mut found = columns.iter().enumerate().filter(|(_, column)| fits(column));
+    found.next().filter(|_| found.next().is_none()).map(|(position, _)| position)
+}

@@ -1,0 +1,78 @@
+//! A relay between a client and a validator, which records requests and can lose replies.
+
+use std::{
+    io::{Read, Write},
+    net::{Shutdown, TcpListener, TcpStream},
+    sync::{Arc, Mutex},
+    thread,
+};
+
+/// The relay. Its threads end with the process.
+pub struct Proxy {
+    /// Where clients connect.
+    pub url: String,
+    state: Arc<Mutex<State>>,
+}
+
+#[derive(Default)]
+struct State {
+    sent: Vec<u8>,
+    replies_to_lose: usize,
+}
+
+/// Found only in the reply to an attestation: a receipt is indented.
+const ATTEMPT_LEAF: &[u8] = b"{\"attempt\":";
+
+impl Proxy {
+    /// Relays to `address`.
+    pub fn to(address: &str) -> Self {
+        let (listener, address) = (TcpListener::bind("127.0.0.1:0").unwrap(), address.to_owned());
+        let proxy = Self {
+            url: format!("http://{}", listener.local_addr().unwrap()),
+            state: Arc::default(),
+        };
+        let state = Arc::clone(&proxy.state);
+        thread::spawn(move || {
+            for client in listener.incoming().map_while(Result::ok) {
+                let Ok(server) = TcpStream::connect(&address) else { continue };
+                let (requests, replies) = (Arc::clone(&state), Arc::clone(&state));
+                relay(&client, &server, move |bytes| {
+                    requests.lock().unwrap().sent.extend(bytes);
+                    true
+                });
+                relay(&server, &client, move |bytes| {
+                    let mut state = replies.lock().unwrap();
+                    let lose = state.replies_to_lose > 0
+                        && bytes.windows(ATTEMPT_LEAF.len()).any(|it| it == ATTEMPT_LEAF);
+                    state.replies_to_lose -= usize::from(lose);
+                    !lose
+                });
+            }
+        });
+        proxy
+    }
+
+    /// Cuts the connection in place of the next `count` replies to attestations.
+    pub fn lose_replies(&self, count: usize) {
+        self.state.lock().unwrap().replies_to_lose = count;
+    }
+
+    /// Every byte that clients have sent.
+    pub fn sent(&self) -> Vec<u8> {
+        self.state.lock().unwrap().sent.clone()
+    }
+}
+
+fn relay(from: &TcpStream, to: &TcpStream, mut passes: impl FnMut(&[u8]) -> bool + Send + 'static) {
+    let (mut from, mut to) = (from.try_clone().unwrap(), to.try_clone().unwrap());
+    to.set_nodelay(true).unwrap();
+    thread::spawn(move || {
+        let mut buffer = vec![0; 1 << 16];
+        while let Ok(length @ 1..) = from.read(&mut buffer) {
+            if !passes(&buffer[..length]) || to.write_all(&buffer[..length]).is_err() {
+                break;
+            }
+        }
+        to.shutdown(Shutdown::Both).ok();
+    });
+}
