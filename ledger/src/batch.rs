@@ -1,12 +1,6 @@
-//! One commit as the journal holds it. Integers are big-endian.
+//! One commit as the journal holds it; `docs/formats.md` has the layout.
 //!
-//! ```text
-//! batch  = "\xffBATCH1\n"  previous batch's checksum (32)  length of the records (4)
-//!          record...  root of the log after them (32)  SHA-256 of all before (32)
-//! record = length of leaf (2), of document (4), of label (2)  leaf  document  label
-//! ```
-//!
-//! The label holds what the index needs from a document, so that replay parses none.
+//! A record's label holds what the index needs from a document, so that replay parses none.
 
 use bytes::{Buf, BufMut};
 use plimsoll_canon::Digest;

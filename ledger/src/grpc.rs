@@ -35,7 +35,7 @@ pub(crate) async fn service(
     let rpcs = Rpcs { store, queue, shutdown: shutdown.clone() };
     let routes =
         Routes::new(LedgerServer::with_interceptor(rpcs, move |request| token.demand(request)));
-    Service { routes, health, shutdown }
+    Service { name: ledger_server::SERVICE_NAME, routes, health, shutdown }
 }
 
 struct Rpcs {

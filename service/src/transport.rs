@@ -45,6 +45,8 @@ impl Listen {
 
 /// A gRPC service that is ready to be served.
 pub struct Service {
+    /// Its full name, the one that reflection lists.
+    pub name: &'static str,
     /// Its RPCs.
     pub routes: Routes,
     /// Its health. The empty name, which stands for the process, is kept up to date here.
@@ -62,7 +64,9 @@ impl Service {
                 tonic_health::pb::FILE_DESCRIPTOR_SET,
                 tonic_types::pb::FILE_DESCRIPTOR_SET,
             ];
-            let mut builder = tonic_reflection::server::Builder::configure();
+            let mut builder = tonic_reflection::server::Builder::configure()
+                .with_service_name(self.name)
+                .with_service_name(tonic_health::pb::health_server::SERVICE_NAME);
             for descriptors in sets {
                 builder = builder.register_encoded_file_descriptor_set(descriptors);
             }

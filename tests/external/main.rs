@@ -1,1 +1,135 @@
-//! x
+//! The product beside other programs. `.ci/run` installs them under `PLIMSOLL_TEST_TOOLS`, one
+//! folder for each with its programs in `bin/`.
+#![cfg(test)]
+
+use std::{env, path::PathBuf};
+
+use plimsoll_tests::{Ran, Registry, User, documents::key, repository};
+use serde_json::Value;
+
+/// A user who finds the programs of `tool` first.
+fn equipped(user: User, tool: &str) -> User {
+    let tools = PathBuf::from(
+        env::var_os("PLIMSOLL_TEST_TOOLS").expect("PLIMSOLL_TEST_TOOLS is set by .ci/run"),
+    );
+    assert!(tools.join(tool).is_dir(), "{tool} is not installed");
+    let plimsoll = plimsoll_tests::program("plimsoll");
+    let folders = [tools.join(tool).join("bin"), plimsoll.parent().unwrap().to_owned()];
+    let path =
+        env::join_paths(folders.into_iter().chain(env::split_paths(&env::var_os("PATH").unwrap())))
+            .unwrap();
+    user.set("PATH", path.to_str().unwrap())
+}
+
+fn shell(user: &User, script: &str) -> String {
+    let ran = Ran::of(user.program("sh".as_ref()).args(["-ec", script]));
+    assert_eq!(ran.code, 0, "{script}\n{}{}", ran.stdout, ran.stderr);
+    ran.stdout
+}
+
+/// The first shell block after `heading` in a page of the repository.
+fn documented(page: &str, heading: &str) -> String {
+    let page = std::fs::read_to_string(repository().join(page)).unwrap();
+    page.split_once(heading)
+        .unwrap()
+        .1
+        .split_once("```sh\n")
+        .unwrap()
+        .1
+        .split_once("```")
+        .unwrap()
+        .0
+        .to_owned()
+}
+
+#[test]
+#[ignore = "needs Python with grpcio, and OpenSSL"]
+fn the_python_clients_receipt_verifies() {
+    let registry = Registry::start(1);
+    let user = equipped(User::of(&registry, &key(1)), "python");
+    user.copy(&repository().join("examples/python"));
+    let script = documented("examples/python/README.md", "# A client")
+        .replace("pip install -r requirements.txt\n", "")
+        .replace("../../proto", repository().join("proto").to_str().unwrap())
+        .replace("127.0.0.1:7470", &registry.validators[0].address);
+    let shown = shell(&user, &script);
+    assert!(
+        shown.starts_with("VERDICT_PASS, attempt 1 ")
+            && shown.contains("\nVERIFIED  palindromes\n"),
+        "{shown}"
+    );
+
+    // The key that OpenSSL made works here, and the other way round.
+    user.write("results.jsonl", "{\"acc\": 0}\n".repeat(4));
+    assert_eq!(user.json("attest claim.receipt.json results.jsonl --key key.pem", 1)["attempt"], 2);
+    let ours = user.json("keygen", 0)["public_key"].as_str().unwrap().to_owned();
+    assert_eq!(
+        shell(
+            &user,
+            "openssl pkey -in .plimsoll/key.pem -pubout -outform DER | tail -c 32 | openssl base64"
+        )
+        .trim(),
+        ours
+    );
+}
+
+/// Runs a recipe as the docs give it, and compares the attested mean with the harness's own.
+fn recipe(heading: &str, tool: &str, own_output: &str, own_mean: fn(&Value) -> Option<f64>) {
+    let mut user = equipped(User::default(), tool).set("PYTHONPATH", "..");
+    for name in [
+        "DEEPEVAL_TELEMETRY_OPT_OUT",
+        "PROMPTFOO_DISABLE_TELEMETRY",
+        "PROMPTFOO_DISABLE_UPDATE",
+        "HF_HUB_OFFLINE",
+    ] {
+        user = user.set(name, "1");
+    }
+    user.copy(&repository().join("examples/harnesses"));
+    let within = |script: &str| shell(&user, &format!("cd {tool}\n{script}"));
+    within(&documented("docs/harnesses.md", heading));
+
+    let history = user.json(&format!("history {tool}/prereg.yaml"), 0);
+    let own = own_mean(&serde_json::from_str(&within(own_output)).unwrap()).unwrap();
+    assert_eq!(history["outcome"], "verified");
+    assert_eq!(history["attempts"][0]["results"][0]["value"], format!("{own:.6}"));
+}
+
+#[test]
+#[ignore = "needs Inspect AI"]
+fn inspect() {
+    recipe("## Inspect AI", "inspect", "inspect log dump --header-only logs/*.eval", |log| {
+        log["results"]["scores"][0]["metrics"]["accuracy"]["value"].as_f64()
+    });
+}
+
+#[test]
+#[ignore = "needs lm-evaluation-harness"]
+fn an_lm_eval_group() {
+    recipe("## lm-evaluation-harness", "lm-eval", "cat out/*/results_*.json", |run| {
+        run["groups"]["carrying"]["exact_match,none"].as_f64()
+    });
+}
+
+#[test]
+#[ignore = "needs promptfoo"]
+fn promptfoo() {
+    recipe("## promptfoo", "promptfoo", "cat out.json", |run| {
+        let totals = &run["results"]["prompts"][0]["metrics"];
+        Some(
+            totals["namedScores"]["exact"].as_f64()?
+                / totals["namedScoresCount"]["exact"].as_f64()?,
+        )
+    });
+}
+
+#[test]
+#[ignore = "needs DeepEval"]
+fn deepeval() {
+    recipe("## DeepEval", "deepeval", "cat .deepeval/.latest_test_run.json", |run| {
+        let scores = run["testRunData"]["metricsScores"][0]["scores"].as_array()?;
+        Some(
+            scores.iter().filter_map(Value::as_f64).sum::<f64>()
+                / f64::from(u8::try_from(scores.len()).ok()?),
+        )
+    });
+}

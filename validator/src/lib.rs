@@ -12,7 +12,7 @@ mod seals;
 mod stream;
 mod submit;
 
-use plimsoll_proto::v1::ledger_client;
+use plimsoll_proto::v1::{ledger_client, registry_server};
 use plimsoll_service::{Service, Token};
 use tokio_util::sync::CancellationToken;
 use tonic::{service::interceptor::InterceptedService, transport::Channel};
@@ -25,5 +25,5 @@ pub async fn start(ledger: Channel, token: Token, shutdown: CancellationToken) -
     let ledger = ledger_client::LedgerClient::with_interceptor(ledger, token);
     let link = link::Link::start(ledger.clone(), health.clone()).await;
     let routes = grpc::routes(submit::Validator::new(ledger, link), shutdown.clone());
-    Service { routes, health, shutdown }
+    Service { name: registry_server::SERVICE_NAME, routes, health, shutdown }
 }

@@ -3,14 +3,14 @@
 
 use std::{
     collections::{HashMap, VecDeque},
-    io::{self, BufRead, Read},
+    io::{BufRead, Read},
     path::Path,
 };
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use csv::{ReaderBuilder, StringRecord};
 
-use super::{NOT_UTF8, extension, open_text};
+use super::{NOT_UTF8, csv_guard::Guard, extension, open_text};
 
 const DELIMITERS: [u8; 4] = *b",;\t|";
 /// Rows from which the delimiter and the header are told.
@@ -25,8 +25,6 @@ pub(crate) struct Table {
     reader: csv::Reader<Guard<Box<dyn BufRead>>>,
     /// Rows that were read ahead.
     sample: VecDeque<StringRecord>,
-    /// Lines before what `reader` reads.
-    skipped_lines: u64,
     pub delimiter: u8,
     /// Columns that hold anything.
     pub width: usize,
@@ -42,20 +40,12 @@ impl Table {
             None => b'\t',
         };
         // Spreadsheets quote cells in TSV, and plain TSV does not. Only the first keeps the rules.
-        let quoting = delimiter != b'\t' || {
-            let mut strict = Guard::new(after_declaration(path)?.0, delimiter, true, limit);
-            io::copy(&mut strict, &mut io::sink()).is_ok()
+        let guard = |text, quoting| {
+            Guard::new(text, 1 + u64::from(declared.is_some()), delimiter, quoting, limit)
         };
-        let reader = builder(delimiter)
-            .quoting(quoting)
-            .from_reader(Guard::new(text, delimiter, quoting, limit));
-        let mut table = Self {
-            reader,
-            sample: VecDeque::new(),
-            skipped_lines: declared.is_some().into(),
-            delimiter,
-            width: 0,
-        };
+        let quoting = delimiter != b'\t' || guard(after_declaration(path)?.0, true).is_sound();
+        let reader = builder(delimiter).quoting(quoting).from_reader(guard(text, quoting));
+        let mut table = Self { reader, sample: VecDeque::new(), delimiter, width: 0 };
         let (mut row, mut bytes) = (StringRecord::new(), 0);
         while table.sample.len() < SAMPLE_ROWS && bytes < SAMPLE_BYTES && table.read(&mut row)? {
             table.width = table.width.max(extent(&row));
@@ -93,7 +83,7 @@ impl Table {
             None if self.read(row)? => {}
             None => return Ok(None),
         }
-        let line = self.skipped_lines + row.position().map_or(0, csv::Position::line);
+        let line = row.position().map_or(0, csv::Position::line);
         let (cells, width) = (
             if row.len() > self.width { extent(row).max(self.width) } else { row.len() },
             self.width,
@@ -109,14 +99,12 @@ impl Table {
 
     fn read(&mut self, row: &mut StringRecord) -> Result<bool> {
         loop {
-            let more = self.reader.read_record(row).map_err(|error| {
-                let line =
-                    self.skipped_lines + error.position().unwrap_or(self.reader.position()).line();
-                match error.kind() {
-                    csv::ErrorKind::Utf8 { .. } => anyhow!("line {line}: {NOT_UTF8}"),
-                    _ => anyhow!("{error}"),
-                }
+            let (read, line) = (self.reader.read_record(row), self.reader.get_mut().next_line());
+            let more = read.map_err(|error| match error.kind() {
+                csv::ErrorKind::Utf8 { .. } => anyhow!("line {line}: {NOT_UTF8}"),
+                _ => anyhow!("{error}"),
             })?;
+            row.set_position(Some(csv::Position::new().set_line(line).clone()));
             if !more || extent(row) > 0 {
                 return Ok(more);
             }
@@ -175,7 +163,8 @@ fn sniff(path: &Path) -> Result<u8> {
         if delimiter == b',' && numbers && rows[0].len() == 1 {
             return Some(((0, 0), b';'));
         }
-        (count * 2 > rows.len().saturating_sub(4)).then_some(((count, width), delimiter))
+        let titles = rows.iter().take_while(|row| row.len() == 1).count();
+        (count * 2 >= rows.len() - titles).then_some(((count, width), delimiter))
     };
     let mut fits: Vec<_> = DELIMITERS.into_iter().filter_map(fit).collect();
     fits.sort_unstable();
@@ -188,83 +177,5 @@ fn sniff(path: &Path) -> Result<u8> {
             )
         }
         [.., (_, delimiter)] => Ok(delimiter),
-    }
-}
-
-/// Passes text on to the `csv` crate, which would guess its way through faulty quotes, swallow
-/// every row after an unclosed one, and read a row of any size.
-struct Guard<R> {
-    text: R,
-    delimiter: u8,
-    quoting: bool,
-    limit: usize,
-    state: State,
-    line: u64,
-    row_line: u64,
-    row_bytes: usize,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum State {
-    CellStart,
-    Plain,
-    Quoted,
-    AfterQuote,
-}
-
-impl<R> Guard<R> {
-    fn new(text: R, delimiter: u8, quoting: bool, limit: usize) -> Self {
-        Self {
-            text,
-            delimiter,
-            quoting,
-            limit,
-            state: State::CellStart,
-            line: 1,
-            row_line: 1,
-            row_bytes: 0,
-        }
-    }
-
-    fn refuse(&self, what: &str) -> io::Error {
-        io::Error::other(format!("line {}: {what}", self.row_line))
-    }
-}
-
-impl<R: Read> Read for Guard<R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let length = self.text.read(buffer)?;
-        if length == 0 && self.state == State::Quoted {
-            return Err(self.refuse(
-                "a quoted cell is never closed, so the file is truncated or a quote is stray",
-            ));
-        }
-        for &byte in &buffer[..length] {
-            self.line += u64::from(byte == b'\n');
-            self.row_bytes += 1;
-            self.state = match (self.state, byte) {
-                (State::Quoted, b'"') => State::AfterQuote,
-                (State::Quoted, _) => State::Quoted,
-                (State::CellStart | State::AfterQuote, b'"') if self.quoting => State::Quoted,
-                (_, b'\n' | b'\r') => {
-                    (self.row_line, self.row_bytes) = (self.line, 0);
-                    State::CellStart
-                }
-                _ if byte == self.delimiter => State::CellStart,
-                (State::AfterQuote, _) => {
-                    return Err(self.refuse(
-                        "text follows a closing quote; inside quotes, write a quote twice",
-                    ));
-                }
-                _ => State::Plain,
-            };
-            if self.row_bytes > self.limit {
-                return Err(self.refuse(&format!(
-                    "a row is larger than the limit of {} MiB",
-                    self.limit >> 20
-                )));
-            }
-        }
-        Ok(length)
     }
 }

@@ -1,6 +1,7 @@
 //! Reading users' files. What is read here never leaves the machine; only digests do.
 
 pub(crate) mod csv;
+mod csv_guard;
 mod dataset;
 mod digest;
 pub(crate) mod json_stream;

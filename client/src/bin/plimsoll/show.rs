@@ -171,10 +171,7 @@ fn not_checked(output: &mut Output, statement: &Statement) {
     if !statement.not_checked.is_empty() {
         output.field(
             "Unchecked",
-            format_args!(
-                "{}: the results file does not record them",
-                statement.not_checked.join(", ")
-            ),
+            format_args!("{} (not recorded in the results)", statement.not_checked.join(", ")),
         );
     }
 }
