@@ -21,6 +21,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{Error, Home, Result, Session, Trust, files::named};
 
+const PATIENCE: Duration = Duration::from_secs(3);
 const POLL: Duration = Duration::from_millis(10);
 /// Polls after which a wait is worth mentioning.
 const NOTICE_AFTER: u32 = 200;
@@ -50,12 +51,12 @@ impl Embedded {
         let turn = Self::wait(home, waiting).await?;
         let own = || trust.unwrap_or_else(|| Trust::OwnLog(home.log_key()));
         match turn {
-            Turn::Served(url) => Ok((Session::connect(&url, home, own()).await?, None)),
+            Turn::Served(url) => Ok((Session::connect(&url, home, own(), PATIENCE).await?, None)),
             Turn::Ours(lock) => {
                 let mut embedded = Self::start(home, lock, CancellationToken::new()).await?;
                 let channel =
                     embedded.validator.take().expect("it has just started").serve_in_process();
-                match Session::over(channel, "the embedded log", home, own()).await {
+                match Session::over(channel, "the embedded log", home, own(), PATIENCE).await {
                     Ok(session) => Ok((session, Some(embedded))),
                     Err(error) => embedded.close().await.and(Err(error)),
                 }

@@ -45,6 +45,9 @@ pub enum Error {
     /// The registry's answer does not verify.
     #[error("the registry's answer does not verify: {0}")]
     Unverified(String),
+    /// The log contradicts a checkpoint that it gave earlier.
+    #[error("{0}")]
+    Forked(String),
     /// Something is or may be logged, and a later step failed.
     #[error("{cause}\n{advice}")]
     Incomplete {

@@ -4,6 +4,7 @@
 //! HOME/key.pem    the signing key
 //! HOME/log/       the embedded log: data/ and secrets/, as for `plimsoll-ledger`
 //! HOME/unsent/    signed attestations that await a reply
+//! HOME/checkpoints/   the newest seen of each log
 //! ```
 
 use std::{

@@ -4,7 +4,7 @@
 //! sent, and whatever a registry answers is verified.
 //!
 //! ```no_run
-//! use std::path::Path;
+//! use std::{path::Path, time::Duration};
 //!
 //! use plimsoll::{Home, Session, Trust, prereg, results::Results};
 //!
@@ -12,7 +12,7 @@
 //! let home = Home::at("plimsoll-home");
 //! let key = plimsoll::read_key(Path::new("key.pem"))?;
 //! let trust = Trust::Keys(vec![std::fs::read_to_string("log.vkey")?.trim().parse()?]);
-//! let session = Session::connect("http://127.0.0.1:7470", &home, trust).await?;
+//! let session = Session::connect("http://127.0.0.1:7470", &home, trust, Duration::from_secs(5)).await?;
 //!
 //! let seal = prereg::load(Path::new("prereg.yaml"))?.document;
 //! let sealed = session.seal(&seal, &key).await?;
@@ -35,6 +35,7 @@ mod outbox;
 pub mod prereg;
 mod registry;
 pub mod results;
+mod seen;
 mod session;
 mod trust;
 

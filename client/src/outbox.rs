@@ -36,6 +36,8 @@ struct Saved {
     results_digest: Digest,
     public_key: PublicKey,
     signed_json: String,
+    /// Whether it ends a run that logged a start.
+    run_anew: bool,
 }
 
 impl Unsent {
@@ -67,6 +69,7 @@ impl Unsent {
             results_digest,
             public_key: key.public_key(),
             signed_json: document.sign(key),
+            run_anew,
         };
         let path = folder(home).join(format!(
             "{}-{}.json",
@@ -125,9 +128,28 @@ impl Unsent {
         }
     }
 
-    /// The registry has decided. Should the file stay, sending it again is only a replay.
-    pub(crate) fn answered(self) {
+    pub(crate) fn is_run_anew(&self) -> bool {
+        self.saved.run_anew
+    }
+
+    pub(crate) fn precedes(&self, other: &Self) -> bool {
+        self.path < other.path
+    }
+
+    /// Should the file stay, sending it again is only a replay.
+    pub(crate) fn logged(self) {
         fs::remove_file(&self.path).ok();
+    }
+
+    /// Keeps a refused attestation from being sent again, and says where it is.
+    pub(crate) fn set_aside(self) -> String {
+        let aside = self.path.with_extension("refused");
+        let path = if fs::rename(&self.path, &aside).is_ok() { &aside } else { &self.path };
+        format!(
+            "The refused attestation of {} is kept in {}.",
+            self.saved.seal_hash,
+            path.display()
+        )
     }
 }
 

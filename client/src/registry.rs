@@ -8,10 +8,9 @@ use tonic::{Code, Response, Status, transport::Channel};
 
 use crate::{Error, Result};
 
-/// How long one try may take. A history may be long, so there the limit is on each piece.
+/// How long one try may take, and each piece of a history after the first.
 const DEADLINE: Duration = Duration::from_mins(1);
-/// How long to go on trying: briefly at first contact, and through a restart once under way.
-const FIRST_CONTACT: Duration = Duration::from_secs(3);
+/// How long to go on trying: enough for a service to restart.
 const PATIENCE: Duration = Duration::from_secs(20);
 const FIRST_PAUSE: Duration = Duration::from_millis(25);
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
@@ -28,11 +27,11 @@ impl Registry {
         Self { client: RegistryClient::new(channel), address: address.to_owned() }
     }
 
-    pub(crate) async fn checkpoint(&self) -> Result<String> {
+    pub(crate) async fn checkpoint(&self, patience: Duration) -> Result<String> {
         let call = |mut client: Client| async move {
             within(client.get_checkpoint(v1::GetCheckpointRequest {})).await
         };
-        Ok(self.retry(FIRST_CONTACT, call).await?.checkpoint)
+        Ok(self.retry(patience, call).await?.checkpoint)
     }
 
     /// Also tells whether an earlier try went unanswered, and so may be what a replay repeats.

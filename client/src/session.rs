@@ -1,18 +1,19 @@
 //! Sealing, attesting and fetching histories at one log.
 
-use std::collections::HashSet;
+use std::{collections::HashSet, time::Duration};
 
 use plimsoll_canon::{Digest, SigningKey};
-use plimsoll_prereg::{Document, Seal, Start};
+use plimsoll_prereg::{Document, Envelope, Seal, Start};
 use plimsoll_proto::v1::SubmitRequest;
 use plimsoll_receipt::{Attempt, Claim, Contents, Report};
-use plimsoll_tlog::{Checkpoint, Hash, Leaf, Proof};
-use tonic::transport::Channel;
+use plimsoll_tlog::{Action, Checkpoint, Hash, Leaf, Proof};
+use tonic::{Code, transport::Channel};
 
 use crate::{
     Error, Home, Result, Trust, Unsent,
     registry::{Registry, unverified},
     results::Statement,
+    seen::Seen,
 };
 
 /// A connection to one log.
@@ -20,7 +21,7 @@ pub struct Session {
     registry: Registry,
     home: Home,
     trust: Trust,
-    origin: String,
+    seen: Seen,
 }
 
 /// A seal's whole history, consistent with its checkpoint.
@@ -63,12 +64,21 @@ impl Logged {
     }
 }
 
+/// A reply whose proof holds.
+struct Proven {
+    index: u64,
+    duplicate: bool,
+    /// Whether the entry is of the very document that was sent, and not only of its results file.
+    exact: bool,
+}
+
 impl Session {
-    /// Connects to a validator, and checks its log against `trust` before anything is sent.
-    pub async fn connect(url: &str, home: &Home, trust: Trust) -> Result<Self> {
+    /// Connects to a validator, trying for as long as `patience`. Before anything is sent, its log is
+    /// checked against `trust` and against the last checkpoint that the home has seen of it.
+    pub async fn connect(url: &str, home: &Home, trust: Trust, patience: Duration) -> Result<Self> {
         let endpoint =
             plimsoll_service::endpoint(url).map_err(|error| Error::Usage(format!("{error:#}")))?;
-        Self::over(endpoint.connect_lazy(), url, home, trust).await
+        Self::over(endpoint.connect_lazy(), url, home, trust, patience).await
     }
 
     pub(crate) async fn over(
@@ -76,18 +86,26 @@ impl Session {
         address: &str,
         home: &Home,
         trust: Trust,
+        patience: Duration,
     ) -> Result<Self> {
         let registry = Registry::new(channel, address);
-        let note = registry.checkpoint().await?;
+        let note = registry.checkpoint(patience).await?;
         let origin = Checkpoint::unverified(&note).map_err(unverified)?.origin;
-        let session = Self { registry, home: home.clone(), trust, origin };
-        session.checkpoint(&note)?;
-        Ok(session)
+        let keys = trust.keys_for(&origin);
+        let seen = Seen::load(home, origin, keys);
+        seen.observe(&registry, &note).await?;
+        Ok(Self { registry, home: home.clone(), trust, seen })
     }
 
     /// The log's name.
     pub fn origin(&self) -> &str {
-        &self.origin
+        &self.seen.origin
+    }
+
+    /// Fails unless this log continues the one in a receipt's `checkpoint`.
+    pub async fn continues(&self, checkpoint: &str) -> Result<()> {
+        self.same_origin(&Checkpoint::unverified(checkpoint).map_err(unverified)?)?;
+        self.seen.observe(&self.registry, checkpoint).await.map(drop)
     }
 
     /// Logs a seal, unless it is logged already.
@@ -95,10 +113,9 @@ impl Session {
     /// A new seal is refused if its author has another of the same name that it does not supersede:
     /// otherwise any edit would start again at attempt 1.
     pub async fn seal(&self, document: &Document, key: &SigningKey) -> Result<Logged> {
-        let (seal, hash) = (
-            document.as_seal().ok_or_else(|| Error::Usage("the document is not a seal".into()))?,
-            document.digest(),
-        );
+        let seal =
+            document.as_seal().ok_or_else(|| Error::Usage("the document is not a seal".into()))?;
+        let hash = document.digest();
         if self.registry.document(hash).await?.is_none() {
             self.check_name(hash, seal, key).await?;
         }
@@ -108,36 +125,36 @@ impl Session {
             }
             _ => error,
         };
-        let (index, duplicate) = self.submit(&request(document, key), hash).await.map_err(again)?;
-        self.logged(hash, index, duplicate, "The seal").await
+        let proven = self.submit(&request(document, key)).await.map_err(again)?;
+        self.logged(hash, proven, "The seal", |it| it.history.claim().index == it.index).await
     }
 
     /// Announces a run. If no attestation follows, the history shows it as abandoned.
     pub async fn start(&self, seal: Digest, key: &SigningKey) -> Result<()> {
-        self.submit(&request(&Start { starts: seal }.to_document(&now())?, key), seal)
-            .await
-            .map(drop)
+        self.submit(&request(&Start { starts: seal }.to_document(&now())?, key)).await.map(drop)
     }
 
     /// Signs a statement and logs it as the seal's next attempt.
     pub async fn attest(&self, statement: &Statement, key: &SigningKey) -> Result<Logged> {
-        self.send(Unsent::save(&self.home, &self.origin, statement, key, false)?).await
+        self.send(Unsent::save(&self.home, self.origin(), statement, key, false)?).await
     }
 
-    /// Logs an attestation that is saved already, after any older ones whose replies were lost.
+    /// Logs an attestation that is saved already, in its turn among any whose replies were lost.
     pub async fn send(&self, unsent: Unsent) -> Result<Logged> {
-        let seal = unsent.seal_hash();
-        self.send_waiting().await.map_err(|error| error.advising(unsent.advice()))?;
-        let (index, duplicate) = self.deliver(unsent).await?;
-        self.logged(seal, index, duplicate, "The attempt").await
+        let (seal, waiting) = (unsent.seal_hash(), Unsent::waiting(&self.home, self.origin())?);
+        let (older, newer): (Vec<_>, Vec<_>) =
+            waiting.into_iter().partition(|it| it.precedes(&unsent));
+        self.deliver_all(older).await.map_err(|error| error.advising(unsent.advice()))?;
+        let proven = self.deliver(unsent).await?;
+        self.deliver_all(newer)
+            .await
+            .map_err(|error| error.advising(logged_as("The attempt", seal, &proven)))?;
+        self.logged(seal, proven, "The attempt", |it| it.attempt().is_some()).await
     }
 
     /// Sends the attestations whose replies were lost.
     pub async fn send_waiting(&self) -> Result<()> {
-        for unsent in Unsent::waiting(&self.home, &self.origin)? {
-            self.deliver(unsent).await?;
-        }
-        Ok(())
+        self.deliver_all(Unsent::waiting(&self.home, self.origin())?).await
     }
 
     /// Fetches and verifies a seal's history.
@@ -146,7 +163,7 @@ impl Session {
             Err(error) if error.is_not_found() => {
                 return Err(Error::Usage(format!(
                     "the seal {seal} is not in the log {}; it was never sealed there, or its files have changed since",
-                    self.origin
+                    self.origin()
                 )));
             }
             receipt => receipt?,
@@ -156,88 +173,93 @@ impl Session {
             return Err(unverified(&check.message));
         }
         let history = History { receipt, report };
-        let fits =
-            history.claim().hash == seal && history.contents().checkpoint.origin == self.origin;
-        fits.then_some(history)
-            .ok_or_else(|| unverified("it is the history of another seal or log"))
+        self.seen.observe(&self.registry, &history.contents().note).await?;
+        self.seen.remember().await;
+        (history.claim().hash == seal)
+            .then_some(history)
+            .ok_or_else(|| unverified("it is the history of another seal"))
     }
 
-    /// Brings a receipt's report up to date, proving that the log has only grown since.
+    /// Brings a receipt's report up to date. [`Error::Forked`] means that the log has not only grown.
     pub async fn update(&self, report: &mut Report) -> Result<()> {
         let Some(contents) = &report.contents else { return Ok(()) };
-        let (Checkpoint { origin, head }, seal) = (&contents.checkpoint, contents.subject().hash);
-        if *origin != self.origin {
-            return Err(Error::Usage(format!(
-                "the receipt is from the log {origin}, and the registry is {}",
-                self.origin
-            )));
-        }
-        let later = match self.registry.history(seal).await {
-            Err(error) if error.is_not_found() => {
-                report.record::<()>(
-                    "consistency",
-                    "",
-                    Err("the log no longer has this seal: it was rolled back".into()),
-                );
-                return Ok(());
-            }
-            receipt => self.trust.verify(receipt?.as_bytes()),
-        };
-        let proof = match later.contents.as_ref().map(|it| it.checkpoint.head.size) {
-            Some(size) if size > head.size => self.registry.consistency(head.size, size).await?,
-            _ => Vec::new(),
-        };
-        report.update(later, &Proof::from_bytes(&proof).map_err(unverified)?);
+        self.continues(&contents.note).await?;
+        let later = self.history(contents.subject().hash).await?;
+        report.update(later.report);
         Ok(())
     }
 
-    async fn deliver(&self, unsent: Unsent) -> Result<(u64, bool)> {
-        match self.submit(&unsent.request(), unsent.seal_hash()).await {
-            decided @ (Ok(_) | Err(Error::Refused(_))) => {
-                unsent.answered();
-                decided
+    async fn deliver_all(&self, waiting: Vec<Unsent>) -> Result<()> {
+        for unsent in waiting {
+            self.deliver(unsent).await?;
+        }
+        Ok(())
+    }
+
+    async fn deliver(&self, unsent: Unsent) -> Result<Proven> {
+        let request = unsent.request();
+        let mut sent = self.submit(&request).await;
+        // Another attestation has closed this run's start. It is a run of its own all the same.
+        if unsent.is_run_anew() && sent.as_ref().is_ok_and(|proven| !proven.exact) {
+            sent = self.submit(&SubmitRequest { results_digest: String::new(), ..request }).await;
+        }
+        match sent {
+            Ok(proven) => {
+                unsent.logged();
+                Ok(proven)
+            }
+            Err(Error::Refused(refusal))
+                if matches!(
+                    refusal.code(),
+                    Code::InvalidArgument | Code::NotFound | Code::PermissionDenied
+                ) =>
+            {
+                Err(Error::Refused(refusal).advising(unsent.set_aside()))
             }
             Err(error) => Err(error.advising(unsent.advice())),
         }
     }
 
-    /// Submits, checks the reply's proof, and returns the entry's index and whether it is a replay.
-    async fn submit(&self, request: &SubmitRequest, subject: Digest) -> Result<(u64, bool)> {
+    async fn submit(&self, request: &SubmitRequest) -> Result<Proven> {
+        let document = Envelope::parse(request.signed_json.as_bytes())?.document;
         let (reply, retried) = self.registry.submit(request).await?;
-        let (head, proof) = (
-            self.checkpoint(&reply.checkpoint)?.head,
-            Proof::from_bytes(&reply.proof).map_err(unverified)?,
-        );
+        let head = self.seen.observe(&self.registry, &reply.checkpoint).await?;
+        let proof = Proof::from_bytes(&reply.proof).map_err(unverified)?;
         head.check_inclusion(reply.index, Hash::leaf(&reply.leaf), &proof).map_err(unverified)?;
         let Leaf::Entry(entry) = Leaf::parse(&reply.leaf).map_err(unverified)? else {
             return Err(unverified("it proves a tally"));
         };
-        let ours = entry.digest
-            == plimsoll_prereg::Envelope::parse(request.signed_json.as_bytes())?.document.digest();
-        let same_results = matches!(entry.action, plimsoll_tlog::Action::Attestation { results_digest: Some(digest), .. } if digest.to_string() == request.results_digest);
-        if entry.subject != subject || !(ours || same_results) {
+        let exact = entry.digest == document.digest();
+        let same_results = match entry.action {
+            Action::Attestation { results_digest: Some(digest), .. } => {
+                digest.to_string() == request.results_digest
+            }
+            _ => false,
+        };
+        if entry.subject != document.subject() || !(exact || same_results) {
             return Err(unverified("it proves another document"));
         }
         // What repeats a lost try of this very call is no news to the caller.
-        Ok((reply.index, reply.duplicate && !(retried && ours)))
+        Ok(Proven { index: reply.index, duplicate: reply.duplicate && !(retried && exact), exact })
     }
 
+    /// The reply and the history lie in one tree, so the same index is the same entry.
     async fn logged(
         &self,
         seal: Digest,
-        index: u64,
-        duplicate: bool,
+        proven: Proven,
         what: &str,
+        shown: fn(&Logged) -> bool,
     ) -> Result<Logged> {
-        let advice = || {
-            format!("{what} is logged, as entry {index}. For its receipt: plimsoll history {seal}")
+        let advise = |error: Error| error.advising(logged_as(what, seal, &proven));
+        let logged = Logged {
+            index: proven.index,
+            duplicate: proven.duplicate,
+            history: self.history(seal).await.map_err(advise)?,
         };
-        let history = self.history(seal).await.map_err(|error| error.advising(advice()))?;
-        let logged = Logged { index, duplicate, history };
-        let shown = logged.history.claim().index == index || logged.attempt().is_some();
-        shown
+        shown(&logged)
             .then_some(logged)
-            .ok_or_else(|| unverified("its history leaves the entry out").advising(advice()))
+            .ok_or_else(|| advise(unverified("its history leaves the entry out")))
     }
 
     async fn check_name(&self, hash: Digest, seal: &Seal, key: &SigningKey) -> Result<()> {
@@ -248,7 +270,7 @@ impl Session {
             let Some(canonical) = self.registry.document(hash).await? else {
                 return Err(Error::Usage(format!(
                     "`supersedes` names {hash}, which is not in the log {}",
-                    self.origin
+                    self.origin()
                 )));
             };
             next =
@@ -268,14 +290,19 @@ impl Session {
         }
     }
 
-    fn checkpoint(&self, note: &str) -> Result<Checkpoint> {
-        let checkpoint = match &self.trust.keys_for(&self.origin)[..] {
-            [] => Checkpoint::unverified(note).map_err(Into::into),
-            keys => Checkpoint::verify(note, keys),
+    fn same_origin(&self, Checkpoint { origin, .. }: &Checkpoint) -> Result<()> {
+        let differs = || {
+            Error::Usage(format!(
+                "the receipt is from the log {origin}, not from {}; name its registry with --registry",
+                self.origin()
+            ))
         };
-        checkpoint
-            .map_err(|error| unverified(format!("the checkpoint of {}: {error}", self.origin)))
+        (origin == self.origin()).then_some(()).ok_or_else(differs)
     }
+}
+
+fn logged_as(what: &str, seal: Digest, proven: &Proven) -> String {
+    format!("{what} is logged, as entry {}. For its receipt: plimsoll history {seal}", proven.index)
 }
 
 fn request(document: &Document, key: &SigningKey) -> SubmitRequest {

@@ -10,6 +10,7 @@ use plimsoll_canon::Digest;
 use plimsoll_proto::v1::{AppendResponse, Decision, ProvenLeaf};
 use plimsoll_tlog::{Action, Checkpoint, Entry, LogSigner, Time, TreeHead};
 use tokio::sync::{mpsc, oneshot};
+use tonic::Status;
 
 use crate::{
     Directories,
@@ -140,17 +141,19 @@ impl Writer {
                 ..Decision::default()
             })
         };
+        let refused = |refusal| Decision { refusal: Some(refusal), ..Decision::default() };
         let mut decisions = rulings.into_iter().map(|ruling| match ruling {
             Ruling::Appended { index, leaf, digest, action } => logged(index, leaf, digest, action),
-            Ruling::Replay { index } => {
-                let stored = store.leaf(&mut view, index)?;
-                let &Entry { digest, action, .. } = stored.entry()?;
-                Ok(Decision { duplicate: true, ..logged(index, stored.bytes, digest, action)? })
-            }
+            Ruling::Replay { index } => match store.leaf(&mut view, index) {
+                // An old entry that cannot be read is no reason to stop taking new ones.
+                Err(error) => Ok(refused(Status::from(error).into())),
+                Ok(stored) => {
+                    let &Entry { digest, action, .. } = stored.entry()?;
+                    Ok(Decision { duplicate: true, ..logged(index, stored.bytes, digest, action)? })
+                }
+            },
             Ruling::Admissible => Ok(Decision::default()),
-            Ruling::Refused(refusal) => {
-                Ok(Decision { refusal: Some(refusal), ..Decision::default() })
-            }
+            Ruling::Refused(refusal) => Ok(refused(refusal)),
         });
         for job in jobs {
             let decisions =

@@ -24,7 +24,7 @@ const KEEP_ALIVE: Duration = Duration::from_secs(10);
 pub struct Listen {
     /// Listen beyond loopback, although traffic is not encrypted and anyone who can connect to a
     /// validator can read and write
-    #[arg(long, env = "PLIMSOLL_ALLOW_INSECURE_NETWORK")]
+    #[arg(long, env = "PLIMSOLL_ALLOW_INSECURE_NETWORK", value_parser = clap::builder::BoolishValueParser::new())]
     pub allow_insecure_network: bool,
 }
 

@@ -261,7 +261,11 @@ async fn validate_gives_the_bytes_to_sign_and_writes_nothing() {
         assert_eq!(validate(envelope.clone(), signer).await, Err(Code::InvalidArgument));
     }
     let attested = attestation(hash(&seal), 1, "1").to_string();
-    assert_eq!(validate(attested.clone(), None).await, Err(Code::NotFound));
+    for orphan in
+        [attested.clone(), start(hash(&seal), 1).to_string(), superseding("b", &seal).to_string()]
+    {
+        assert_eq!(validate(orphan, None).await, Err(Code::NotFound));
+    }
     let checkpoint =
         client.get_checkpoint(v1::GetCheckpointRequest {}).await.unwrap().into_inner().checkpoint;
     assert_eq!(Checkpoint::unverified(&checkpoint).unwrap().head.size, 0);

@@ -58,6 +58,12 @@ async fn damage_to_acknowledged_data_is_never_served_or_cut_off() {
     let (mut registry, user) = with_history().await;
     edit(&registry, "data/journal", |journal| journal[900] ^= 1);
     user.refused("history receipt.json", "the journal is damaged at byte");
+    edit(&registry, "data/journal", |journal| journal[100] ^= 1);
+    assert_eq!(
+        submit(&registry.client(0), &seal("claim")).await.unwrap_err().code(),
+        tonic::Code::DataLoss
+    );
+    submit(&registry.client(0), &seal("unharmed")).await.unwrap();
 
     registry.ledger.kill();
     fs::remove_dir_all(registry.path("data/index")).unwrap();

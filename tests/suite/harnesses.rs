@@ -110,6 +110,10 @@ fn inspect_traps() {
     let errored = with(log["samples"][1].clone(), "/error", json!({"message": "timeout"}));
     let extra =
         |first: &Value| json!([&[first.clone()][..], log["samples"].as_array().unwrap()].concat());
+    let scored_at = |time| {
+        let completed = edit("/samples/0/completed_at", json!("2027-01-01T11:00:00.5+01:00"));
+        with(completed, "/samples/0/events", json!([{"event": "score", "timestamp": time}]))
+    };
     let ago = |minutes| {
         json!((jiff::Timestamp::now() - jiff::SignedDuration::from_mins(minutes)).to_string())
     };
@@ -132,6 +136,12 @@ fn inspect_traps() {
                 edit("/samples/0/scores/grade/history", json!([{"value": "I"}])),
                 "INVALID  [\"scores were edited",
             ),
+            (scored_at("2027-01-01T10:00:00.4Z"), "PASS 0.750000 2 []"),
+            (
+                scored_at("2027-01-01T10:00:00.6Z"),
+                "INVALID  [\"scores were edited, invalidated or given after",
+            ),
+            (edit("/samples/1/scores/grade/value", json!("None")), "`None` is not a number"),
             (
                 edit("/samples/1", errored.clone()),
                 "INVALID 1.000000 1 [\"acc is scored on 1 of 2 rows",
@@ -153,6 +163,15 @@ fn inspect_traps() {
     assert_outcomes(
         &sealed_for("inspect 0.3", "m", "grade:max", 2),
         [(log.clone(), "PASS 1.000000 2 []")],
+    );
+    let by_id = with(
+        log.clone(),
+        "/samples",
+        serde_json::from_str(&log["samples"].to_string().replace("grade", "acc")).unwrap(),
+    );
+    assert_outcomes(
+        &sealed_for("inspect 0.3", "m", "acc:pass_k_2", 2),
+        [(by_id, "it has no metric `acc:pass_k_2`")],
     );
     assert_outcomes(
         &sealed_for("deepeval 0.3", "m", "grade", 2),
@@ -185,7 +204,27 @@ fn lm_eval_run(user: &User, edit: impl Fn(&str, String) -> Option<String>) {
 #[test]
 fn an_lm_eval_group_is_the_mean_over_its_own_documents() {
     type Edit = fn(&str, String) -> Option<String>;
-    let cases: [(&str, Edit, &str); 7] = [
+    let cases: [(&str, Edit, &str); 9] = [
+        (
+            "carrying/exact_match",
+            |_, text| {
+                Some(
+                    text.replace("{\"model\":\"canned-v1\"}", "{}")
+                        .replace("canned-v1", "bu6tyawv"),
+                )
+            },
+            "FAIL 0.700000 10 []",
+        ),
+        (
+            "carrying/exact_match",
+            |_, text| {
+                Some(
+                    text.replace("\"mean\"", "\"lowest\"")
+                        .replace("match\": 0.0}", "match\": NaN}"),
+                )
+            },
+            "no mean of rows",
+        ),
         ("carrying/exact_match", |_, text| Some(text), "FAIL 0.700000 10 []"),
         (
             "exact_match",
@@ -309,6 +348,7 @@ fn promptfoo_traps() {
                 with(file.clone(), "/results/timestamp", json!("2024-10-04T17:33:11.912Z")),
                 "before the seal was logged",
             ),
+            (with(file.clone(), "/runtimeOptions/repeat", json!(2)), "--repeat"),
             (two.clone(), "a seal must name one of `score#0`, `score#1`"),
         ],
     );
@@ -330,6 +370,28 @@ fn promptfoo_traps() {
             ),
         ],
     );
+}
+
+#[test]
+fn a_promptfoo_metric_passes_by_its_own_assertions() {
+    let (user, file) = (User::default(), json_fixture("promptfoo.json"));
+    // Under a threshold, every test can succeed while an assertion fails.
+    user.write("lenient.json", file.to_string().replace("\"success\":false", "\"success\":true"));
+    assert_eq!(
+        each(&user.json("results lenient.json", 0)["metrics"], "pass_rate"),
+        "1.000000 0.666667"
+    );
+    user.write(
+        "weighted.json",
+        with(file.clone(), "/results/prompts/0/metrics/namedScoreWeights/exact", json!(8))
+            .to_string(),
+    );
+    assert!(
+        each(&user.json("results weighted.json", 0)["metrics"], "unusable")
+            .contains("the harness reports 0.5")
+    );
+    user.write("out.jsonl", file["results"]["results"][0].to_string());
+    user.refused("results out.jsonl", "-o out.json");
 }
 
 #[test]

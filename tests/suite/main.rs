@@ -7,6 +7,7 @@ mod conformance;
 mod datasets;
 mod disclosures;
 mod durability;
+mod forgeries;
 mod harnesses;
 mod privacy;
 mod receipts;

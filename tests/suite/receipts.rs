@@ -172,19 +172,31 @@ async fn a_log_that_was_rolled_back_fails_online_verification() {
     submit(&client, &claim).await.unwrap();
     let earlier = std::fs::read(registry.path("data/journal")).unwrap();
     submit(&client, &attestation(hash(&claim), 1, "0")).await.unwrap();
-    user.write("receipt.json", receipt(&client, hash(&claim)).await);
+    user.json(&format!("history {} --out receipt.json", hash(&claim)), 0);
 
     registry.ledger.kill();
     std::fs::write(registry.path("data/journal"), earlier).unwrap();
     std::fs::remove_dir_all(registry.path("data/index")).unwrap();
     registry.restart_ledger().unwrap();
     // First the log is shorter than the receipt's, then as long, then longer.
-    for values in ["1 1 1 1", "1 1 1 0", "1 1 0 1"] {
+    let stranger = User::of(&registry, &key(1));
+    stranger.write("receipt.json", user.read("receipt.json"));
+    for serial in 2..5 {
         assert!(
-            each(&user.json("verify receipt.json", 1)["checks"], "message")
+            each(&stranger.json("verify receipt.json", 1)["checks"], "message")
                 .contains("rolled back or forked")
         );
-        user.write("results.jsonl", crate::rows(values));
-        user.json("attest receipt.json results.jsonl", 0);
+        stranger.refused("history receipt.json", "rolled back or forked");
+        // With no receipt in hand, a home goes by the last checkpoint that it saw.
+        user.refused(&format!("history {}", hash(&claim)), "both checkpoints are kept in");
+        submit(&client, &attestation(hash(&claim), serial, "1")).await.unwrap();
     }
+}
+
+#[test]
+fn a_receipt_is_not_taken_to_another_log() {
+    let user = crate::sealed(&seal("claim"));
+    user.json("--home elsewhere seal seal.json --out theirs.json", 0);
+    user.write("results.jsonl", crate::rows("1 1 1 1"));
+    user.refused("attest theirs.json results.jsonl", "the receipt is from the log");
 }

@@ -39,6 +39,9 @@ fn a_table_gives_one_result_however_it_is_saved() {
     for (name, text) in [
         ("a.jsonl", format!("\u{feff}{}\n", lines.replace('\n', "\r\n\r\n"))),
         ("a.json", format!("[{}]", lines.trim().replace('\n', ",\n"))),
+        ("array.jsonl", format!("[{}]", lines.trim().replace('\n', ","))),
+        ("questions.csv", CLEAN.replace("id,", "q,").replace("4,d", "Count the cats,d")),
+        ("numbered-column.csv", CLEAN.replace("note", "5")),
         ("by-id.jsonl", lines.replace("accuracy", "acc")),
         ("nested.jsonl", nested),
         ("generic.json", generic),
@@ -89,7 +92,19 @@ fn what_is_ambiguous_or_cut_is_refused_with_its_cause() {
             "`1,234` could be a fraction or thousands",
         ),
         ("a.csv", CLEAN.replace("4,d", "Average:,"), "line 5 looks like a footer"),
-        ("a.csv", CLEAN.replace("4,d", ","), "line 5 looks like a footer"),
+        ("a.csv", CLEAN.replace("4,d", ","), "line 5 has no id"),
+        ("a.csv", CLEAN.replace("\n1,", "\n,-,-\n1,"), "line 2 has no id"),
+        (
+            "a.csv",
+            "q,accuracy\na,1\nb,0\nMean accuracy,0.5\nStd. dev.,0.7\n".to_owned(),
+            "line 4 looks like a footer",
+        ),
+        ("a.csv", "q,accuracy\na,1\nb,0\nc,1\n,0.67\n".to_owned(), "line 5 looks like a footer"),
+        (
+            "a.csv",
+            "q,accuracy\na,ERROR\nb,ERROR\nc,1\nd,1\n".to_owned(),
+            "line 2: `ERROR` is not a number",
+        ),
         ("a.csv", CLEAN.replace("4,d", "2,d"), "line 5 repeats the id of line 3"),
         ("a.csv", "accuracy,accuracy\n1,0\n".to_owned(), "it stands twice in one row"),
         (
@@ -141,6 +156,9 @@ fn an_unscored_row_is_never_dropped_in_silence() {
         let text = format!("id,accuracy\n1,1\n2,true\n3,{blank}\n4,FALSE\n");
         assert_eq!(attest(&seal("a"), "a.csv", &text), "INVALID 0.666667 3", "{blank}");
         assert_eq!(attest(&excluding, "a.csv", &text), "FAIL 0.666667 3 0.500000", "{blank}");
+    }
+    for text in ["accuracy\n1\n1\n\"\"\n0\n", "q,accuracy,error\na,1,\nb,1,\nc,,timeout\nd,0,\n"] {
+        assert_eq!(attest(&excluding, "a.csv", text), "FAIL 0.666667 3 0.500000", "{text}");
     }
     assert_eq!(attest(&seal("a"), "a.jsonl", rows("null -Infinity NaN \"\"")), "INVALID 0");
     assert!(attest(&excluding, "a.jsonl", rows("1 1 1 0.5")).contains("has no pass_rate"));

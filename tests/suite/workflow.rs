@@ -100,13 +100,40 @@ fn run_attests_what_the_command_wrote_and_nothing_else() {
     assert!(missing.code == 3 && !user.path(".plimsoll/log").exists());
     let failing = "run seal.json --results out.jsonl -- echo noise; test -z \"$PLIMSOLL_KEY\" && cp passing.jsonl out.jsonl; exit 7";
     assert_eq!(user.json(failing, 0)["attempt"], 1);
-    user.refused("run seal.json --results out.jsonl -- true", "left from before");
+    user.refused("run seal.json --results out.jsonl -- chmod a+x out.jsonl", "left from before");
     user.refused("run seal.json --results absent.jsonl -- true", "did not write it");
     let history = user.json("history seal.json", 0);
     assert_eq!(each(&history["attempts"], "attempt"), "1");
     assert!(
         each(&history["disclosures"], "message").contains("2 runs were started and not attested")
     );
+}
+
+#[test]
+fn a_run_counts_even_if_another_attestation_has_closed_its_start() {
+    let user = prepared(User::default());
+    user.json(RUN, 0);
+    user.write("other.jsonl", rows("1 1 1 1"));
+    let interrupted = RUN.replace(
+        "-- ",
+        &format!("-- {} attest seal.json other.jsonl; ", program("plimsoll").display()),
+    );
+    assert_eq!(user.json(&interrupted, 0)["attempt"], 3);
+    assert!(
+        each(&user.json(RUN, 0)["disclosures"], "message")
+            .contains("recurs, byte for byte, in attempt 4")
+    );
+}
+
+#[test]
+fn a_receipt_never_replaces_what_the_command_wrote() {
+    let user = prepared(User::default());
+    user.refused(&RUN.replace(" -- ", " --out out.jsonl -- "), "cannot be the results");
+    assert_ne!(
+        user.json(&RUN.replace(" -- ", " --out ./out.jsonl -- "), 0)["receipt"],
+        "./out.jsonl"
+    );
+    assert_eq!(user.read("out.jsonl"), user.read("passing.jsonl"));
 }
 
 #[test]

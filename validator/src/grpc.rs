@@ -17,12 +17,7 @@ use plimsoll_proto::{
 use tokio_util::sync::CancellationToken;
 use tonic::{Request, Response, Status, Streaming, service::Routes};
 
-use crate::{
-    LedgerClient, history,
-    link::WhenFull,
-    seals::from_ledger,
-    submit::{Validator, panicked},
-};
+use crate::{LedgerClient, history, link::WhenFull, seals::from_ledger, submit::Validator};
 
 type Reply<T> = Result<Response<T>, Status>;
 type Replies<T> = BoxStream<'static, Result<T, Status>>;
@@ -102,9 +97,7 @@ impl Registry for Rpcs {
             .into_inner();
         let parts = parts.try_filter_map(|response| async { Ok(response.part) });
         let parts: Vec<_> = parts.try_collect().await.map_err(from_ledger)?;
-        let pieces = tokio::task::spawn_blocking(move || history::receipt(hash, &parts))
-            .await
-            .map_err(|_| panicked())?;
+        let pieces = self.validator.off_thread(move || history::receipt(hash, &parts)).await?;
         let pieces = pieces.map_err(|fault| {
             Status::internal(format!("the ledger's history is unsound: {fault}"))
         })?;

@@ -10,8 +10,9 @@ use tonic::{Code, Status};
 
 use crate::{LedgerClient, link};
 
-/// Counted in canonical bytes.
 const CACHE_BYTES: u64 = 64 << 20;
+/// About what a parsed term of a rule takes, beside its text.
+const TERM_BYTES: usize = 256;
 
 #[derive(Clone)]
 struct BySize;
@@ -34,11 +35,13 @@ impl Seals {
 
     /// A logged seal. Callers that ask at the same time share one fetch.
     pub(crate) async fn get(&self, hash: Digest) -> Result<Arc<Seal>, Refusal> {
-        let missing = || Refusal::new(Code::NotFound, "the seal to attest is not in this log");
+        let missing = || Refusal::new(Code::NotFound, "the seal that it names is not in this log");
         let fetch = async {
             match self.document(hash).await?.map(Document::into_parts) {
                 Some((Body::Seal(seal), canonical)) => {
-                    Ok((Arc::from(seal), canonical.as_bytes().len() as u64))
+                    let bytes = canonical.as_bytes().len()
+                        + seal.decision_rule.expression.terms().len() * TERM_BYTES;
+                    Ok((Arc::from(seal), bytes as u64))
                 }
                 _ => Err(missing()),
             }

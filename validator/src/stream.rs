@@ -11,7 +11,7 @@ use tonic::{Status, Streaming};
 
 use crate::{
     link::WhenFull,
-    submit::{Prepared, Validator, panicked},
+    submit::{Prepared, Validator, cores, panicked},
 };
 
 /// Requests that one task checks.
@@ -30,11 +30,10 @@ pub(crate) fn answer(
     let (owed, sent) = mpsc::channel(OWED);
     let sender = Arc::clone(&validator);
     tokio::spawn(async move {
-        let cores = std::thread::available_parallelism().map_or(1, usize::from);
         let chunks = requests.take_until(shutdown.cancelled()).ready_chunks(CHUNK);
         let checking = chunks
             .map(|chunk| tokio::spawn(prepare(Arc::clone(&sender), chunk)))
-            .buffered(2 * cores);
+            .buffered(2 * cores());
         let steps = checking
             .flat_map(|chunk| stream::iter(chunk.unwrap_or_else(|_| vec![Err(panicked().into())])));
         let mut steps = std::pin::pin!(steps);

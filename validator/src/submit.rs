@@ -6,6 +6,7 @@ use std::sync::Arc;
 use plimsoll_canon::Digest;
 use plimsoll_prereg::{Attestation, Body, Judgement, Seal, Verdict};
 use plimsoll_proto::v1::{self, Refusal};
+use tokio::sync::Semaphore;
 use tonic::Code;
 
 use crate::{
@@ -23,6 +24,8 @@ pub(crate) struct Validator {
     checker: Checker,
     link: Link,
     seals: Seals,
+    /// A parsed document takes many times its size, so no more are at work than there are cores.
+    heavy_work: Semaphore,
 }
 
 /// A checked document, with an attestation's seal if that is logged already.
@@ -40,7 +43,13 @@ pub(crate) struct Sent {
 
 impl Validator {
     pub(crate) fn new(ledger: LedgerClient, link: Link) -> Arc<Self> {
-        Arc::new(Self { seals: Seals::new(ledger.clone()), ledger, checker: Checker::new(), link })
+        Arc::new(Self {
+            seals: Seals::new(ledger.clone()),
+            ledger,
+            checker: Checker::new(),
+            link,
+            heavy_work: Semaphore::new(cores()),
+        })
     }
 
     pub(crate) async fn validate(
@@ -56,10 +65,18 @@ impl Validator {
             let prepared =
                 Prepared { checked: Checked::new(document, key, None, None), seal: None };
             self.send(prepared, WhenFull::Refuse).await?.ticket.answer().await?;
-        } else if let Body::Attestation(attestation) = document.body() {
-            attestation
-                .check_against(&*self.seals.get(attestation.seal_hash).await?)
-                .map_err(nonconforming)?;
+        } else {
+            match document.body() {
+                Body::Attestation(it) => it
+                    .check_against(&*self.seals.get(it.seal_hash).await?)
+                    .map_err(nonconforming)?,
+                Body::Start(start) => drop(self.seals.get(start.starts).await?),
+                Body::Seal(seal) => {
+                    if let Some(older) = &seal.supersedes {
+                        self.seals.get(older.seal_hash).await?;
+                    }
+                }
+            }
         }
         Ok(v1::ValidateResponse { digest, canonical })
     }
@@ -142,10 +159,21 @@ impl Validator {
             return check(&self.checker);
         }
         let validator = Arc::clone(self);
-        tokio::task::spawn_blocking(move || check(&validator.checker))
-            .await
-            .unwrap_or_else(|_| Err(panicked()))
+        self.off_thread(move || check(&validator.checker)).await?
     }
+
+    /// Runs work that would hold up an async thread.
+    pub(crate) async fn off_thread<T: Send + 'static>(
+        &self,
+        work: impl FnOnce() -> T + Send + 'static,
+    ) -> Result<T, Refusal> {
+        let _turn = self.heavy_work.acquire().await;
+        tokio::task::spawn_blocking(work).await.map_err(|_| panicked())
+    }
+}
+
+pub(crate) fn cores() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from)
 }
 
 pub(crate) fn panicked() -> Refusal {

@@ -43,7 +43,7 @@ impl Table {
         let guard = |text, quoting| {
             Guard::new(text, 1 + u64::from(declared.is_some()), delimiter, quoting, limit)
         };
-        let quoting = delimiter != b'\t' || guard(after_declaration(path)?.0, true).is_sound();
+        let quoting = delimiter != b'\t' || guard(after_declaration(path)?.0, true).passes();
         let reader = builder(delimiter).quoting(quoting).from_reader(guard(text, quoting));
         let mut table = Self { reader, sample: VecDeque::new(), delimiter, width: 0 };
         let (mut row, mut bytes) = (StringRecord::new(), 0);
@@ -62,7 +62,17 @@ impl Table {
 
     /// The position in the sample of the first row that is no title: one cell above a wider table.
     pub(crate) fn below_title(&self) -> usize {
-        self.sample.iter().take_while(|row| extent(row) == 1 && self.width > 1).count()
+        self.sample.iter().take_while(|row| extent(row) <= usize::from(self.width > 1)).count()
+    }
+
+    /// Whether blank lines part the sample's row at `position` from the one before it.
+    pub(crate) fn follows_gap(&self, position: usize) -> bool {
+        let line = |position| self.sample.get(position).map(line_of);
+        position
+            .checked_sub(1)
+            .and_then(line)
+            .zip(line(position))
+            .is_some_and(|(before, this)| before + 1 < this)
     }
 
     /// Takes the sample's row at `position` as the header, and drops what stands above it.
@@ -78,12 +88,17 @@ impl Table {
 
     /// Reads the next row that is not blank, and returns its line.
     pub(crate) fn next(&mut self, row: &mut StringRecord) -> Result<Option<u64>> {
-        match self.sample.pop_front() {
-            Some(sampled) => *row = sampled,
-            None if self.read(row)? => {}
-            None => return Ok(None),
+        loop {
+            match self.sample.pop_front() {
+                Some(sampled) => *row = sampled,
+                None if self.read(row)? => {}
+                None => return Ok(None),
+            }
+            if self.width == 1 || extent(row) > 0 {
+                break;
+            }
         }
-        let line = row.position().map_or(0, csv::Position::line);
+        let line = line_of(row);
         let (cells, width) = (
             if row.len() > self.width { extent(row).max(self.width) } else { row.len() },
             self.width,
@@ -105,7 +120,8 @@ impl Table {
                 _ => anyhow!("{error}"),
             })?;
             row.set_position(Some(csv::Position::new().set_line(line).clone()));
-            if !more || extent(row) > 0 {
+            // A lone `""` is how a blank cell is written in a table of one column.
+            if !more || extent(row) > 0 || *row == *[""].as_slice() {
                 return Ok(more);
             }
         }
@@ -115,6 +131,10 @@ impl Table {
 /// The number of cells up to the last that is not blank.
 pub(crate) fn extent(row: &StringRecord) -> usize {
     row.len() - row.iter().rev().take_while(|cell| cell.trim().is_empty()).count()
+}
+
+fn line_of(row: &StringRecord) -> u64 {
+    row.position().map_or(0, csv::Position::line)
 }
 
 fn builder(delimiter: u8) -> ReaderBuilder {

@@ -52,7 +52,7 @@ impl<R: Read> Guard<R> {
     }
 
     /// Whether all of the text passes.
-    pub(super) fn is_sound(mut self) -> bool {
+    pub(super) fn passes(mut self) -> bool {
         let mut buffer = vec![0; 64 << 10];
         loop {
             self.starts.clear();

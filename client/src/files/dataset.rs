@@ -2,7 +2,6 @@
 
 use std::{
     collections::HashSet,
-    io::BufRead,
     path::{Path, PathBuf},
 };
 
@@ -13,9 +12,9 @@ use rayon::prelude::*;
 
 use super::{
     csv::{Table, is_delimited},
-    extension,
+    extension, is_named_as_lines,
     json_stream::{JsonStream, located},
-    named, open_text,
+    mention, named, open_text, opens_array,
     parquet::{self, is_parquet},
     sorter::Sorter,
 };
@@ -82,7 +81,7 @@ fn json(path: &Path, sorter: &mut Sorter) -> anyhow::Result<()> {
         rows += 1;
         chunk.push(row.len(), (line, row))
     };
-    let lines = is_json_lines(path, &mut stream)?;
+    let lines = is_named_as_lines(path) || !opens_array(path, &mut stream)?;
     if lines {
         stream.lines(&mut row)?;
     } else {
@@ -98,40 +97,13 @@ fn json(path: &Path, sorter: &mut Sorter) -> anyhow::Result<()> {
     chunk.flush()
 }
 
-/// Whether the rows stand one after another rather than in an array.
-pub(crate) fn is_json_lines(
-    path: &Path,
-    stream: &mut JsonStream<impl BufRead>,
-) -> anyhow::Result<bool> {
-    match (stream.peek()?, &*extension(path)) {
-        (_, "jsonl" | "ndjson") | (Some(b'{') | None, _) => Ok(true),
-        (Some(b'['), _) => Ok(false),
-        _ => bail!("it is not JSON, and its name does not end in .jsonl, .csv, .tsv or .parquet"),
-    }
-}
-
 fn holds_rows(value: &Json<'_>) -> bool {
     matches!(value.items(), [Json::Object(_), _, ..])
 }
 
 fn delimited(path: &Path, header: bool, sorter: &mut Sorter) -> anyhow::Result<()> {
     let mut table = Table::open(path, MAX_DOCUMENT_BYTES)?;
-    let names = header.then(|| table.header(table.below_title())).transpose()?;
-    if let Some(names) = &names {
-        // Only the first may be blank: pandas writes its index there.
-        if let Some(column) = names.iter().skip(1).position(|name| name.trim().is_empty()) {
-            bail!(
-                "column {} has no name; if the file has no header, say so with `header: false` or --no-header",
-                column + 2
-            );
-        }
-        let twice =
-            Json::object(names.iter().map(|name| (name.into(), Json::Null)).collect()).is_err();
-        ensure!(
-            !twice,
-            "two columns have one name; if the file has no header, say so with `header: false` or --no-header"
-        );
-    }
+    let names = header.then(|| header_of(path, &mut table)).transpose()?;
     let canonical = |(line, row): &(u64, StringRecord)| {
         let cells = row.iter().map(|cell| Json::String(cell.into()));
         let row = match &names {
@@ -147,6 +119,32 @@ fn delimited(path: &Path, header: bool, sorter: &mut Sorter) -> anyhow::Result<(
         chunk.push(row.as_slice().len() + names_bytes, (line, trimmed))?;
     }
     chunk.flush()
+}
+
+/// What is passed over as a title is not in the digest, so a doubtful one is refused.
+fn header_of(path: &Path, table: &mut Table) -> anyhow::Result<Vec<String>> {
+    const NO_HEADER: &str = "if the file has no header, say so with `header: false` or --no-header";
+    let titles = table.below_title();
+    let worded = table.sample().iter().take(titles).all(|row| row[0].trim().contains(' '));
+    let set_apart = table.follows_gap(titles);
+    let names = table.header(titles)?;
+    if titles > 0 {
+        let is_name = |name: &String| {
+            name.len() <= 64 && name.trim() == name && !name.contains(['?', '!', '\n'])
+        };
+        ensure!(
+            set_apart || ((titles == 1 || worded) && names.iter().all(is_name)),
+            "its first lines could be a title or rows; remove the title or put a blank line under it, or if it has one column, add a first line `sep=,`"
+        );
+        mention(&format!("{}: passed over the title above the header {names:?}.", path.display()));
+    }
+    // Only the first may be blank: pandas writes its index there.
+    if let Some(column) = names.iter().skip(1).position(|name| name.trim().is_empty()) {
+        bail!("column {} has no name; {NO_HEADER}", column + 2);
+    }
+    let distinct: HashSet<_> = names.iter().collect();
+    ensure!(distinct.len() == names.len(), "two columns have one name; {NO_HEADER}");
+    Ok(names)
 }
 
 fn columnar(path: &Path, sorter: &mut Sorter) -> anyhow::Result<()> {

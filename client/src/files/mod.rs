@@ -11,7 +11,7 @@ pub(crate) mod yaml;
 
 use std::{
     fs::File,
-    io::{BufRead, BufReader, Read},
+    io::{BufRead, BufReader, Read, Write},
     path::Path,
     sync::atomic::{AtomicBool, Ordering},
 };
@@ -19,7 +19,8 @@ use std::{
 use anyhow::{Context, bail, ensure};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
-pub(crate) use self::{dataset::is_json_lines, digest::hash_config};
+pub(crate) use self::digest::hash_config;
+use self::json_stream::JsonStream;
 pub use self::{
     dataset::{DatasetId, hash_dataset},
     digest::{hash_document, hash_text},
@@ -38,9 +39,17 @@ const PROGRESS_FROM_BYTES: u64 = 16 << 20;
 
 static SHOW_PROGRESS: AtomicBool = AtomicBool::new(false);
 
-/// From now on, draws a bar on stderr while a large file is read, if stderr is a terminal.
+/// From now on, notes on stderr what is passed over in a file, and draws a bar there while a large
+/// one is read, if stderr is a terminal.
 pub fn show_progress() {
     SHOW_PROGRESS.store(true, Ordering::Relaxed);
+}
+
+fn mention(message: &str) {
+    if SHOW_PROGRESS.load(Ordering::Relaxed) {
+        writeln!(std::io::stderr(), "{}", message.escape_debug().to_string().replace("\\\"", "\""))
+            .ok();
+    }
 }
 
 /// Reads a small text file, without its byte-order mark.
@@ -73,6 +82,26 @@ pub(crate) fn named<T>(path: &Path, read: impl FnOnce() -> anyhow::Result<T>) ->
 pub(crate) fn extension(path: &Path) -> String {
     let path = if is_gzip(path) { path.with_extension("") } else { path.to_owned() };
     path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
+}
+
+pub(crate) fn is_named_as_lines(path: &Path) -> bool {
+    matches!(&*extension(path), "jsonl" | "ndjson")
+}
+
+/// Whether a file of JSON rows starts with `[`.
+pub(crate) fn opens_array(
+    path: &Path,
+    stream: &mut JsonStream<impl BufRead>,
+) -> anyhow::Result<bool> {
+    let first = stream.peek()?;
+    let is_json = matches!(first, Some(b'[' | b'{') | None) || is_named_as_lines(path);
+    ensure!(
+        is_json || extension(path) != "json",
+        "line {}: JSON rows start with `[` or `{{`",
+        stream.line()
+    );
+    ensure!(is_json, "it is not JSON, and its name does not end in .jsonl, .csv, .tsv or .parquet");
+    Ok(first == Some(b'['))
 }
 
 /// Opens a file of rows. Formats are told apart by looking ahead, so a pipe will not do.

@@ -117,7 +117,7 @@ fn value(field: &Field) -> Result<Json<'static>> {
         &Field::Double(n) => number(n),
         Field::Str(string) => text(string.clone()),
         Field::Bytes(bytes) => text(to_base64(bytes.data())),
-        Field::Decimal(_) => text(field.to_string()),
+        Field::Decimal(_) => text(field.to_string().trim_end_matches('.').to_owned()),
         &Field::Date(days) => {
             text(jiff::Timestamp::from_second(i64::from(days) * 86_400)?.strftime("%F").to_string())
         }

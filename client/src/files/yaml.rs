@@ -9,7 +9,7 @@ use std::{
 use anyhow::ensure;
 use plimsoll_canon::{Json, JsonError, MAX_DEPTH, MAX_DOCUMENT_BYTES};
 use plimsoll_prereg::Violation;
-use saphyr_parser::{Event, Parser, ScalarStyle, StrInput};
+use saphyr_parser::{Event, Parser, ScalarStyle, StrInput, Tag};
 
 #[derive(Debug, Clone)]
 pub(crate) struct Node {
@@ -110,6 +110,15 @@ fn typed(text: &str) -> Json<'_> {
     }
 }
 
+/// A collection with a tag of the application's own is the only member of a map, under that tag.
+fn tagged(value: Value, tag: Option<&Tag>, line: usize) -> Rc<Value> {
+    let value = Rc::new(value);
+    match tag.filter(|tag| !tag.is_yaml_core_schema()) {
+        Some(tag) => Rc::new(Value::Map(vec![(tag.to_string(), Node { line, value })])),
+        None => value,
+    }
+}
+
 /// Parses one document. It may nest 100 levels and, with its aliases spelt out, take 1 MiB.
 pub(crate) fn parse(text: &str) -> Result<Node, Violation> {
     let mut loader = Loader {
@@ -190,8 +199,12 @@ impl<'a> Loader<'a> {
                 };
                 (Rc::new(Value::Scalar { text, plain }), anchor)
             }
-            Event::SequenceStart(anchor, _) => (Rc::new(self.list(depth + 1)?), anchor),
-            Event::MappingStart(anchor, _) => (Rc::new(self.map(depth + 1)?), anchor),
+            Event::SequenceStart(anchor, tag) => {
+                (tagged(self.list(depth + 1)?, tag.as_deref(), line), anchor)
+            }
+            Event::MappingStart(anchor, tag) => {
+                (tagged(self.map(depth + 1)?, tag.as_deref(), line), anchor)
+            }
             _ => return Err(self.fault("yaml", "not valid YAML: a value is missing")),
         };
         let node = Node { line, value };
@@ -271,6 +284,7 @@ mod tests {
             r#"["no",true,null,1.1,"1.10",31,-1000,"1_000","inf","1.2.3","7","!function a.b"]"#
         );
         assert_eq!(json("a: &x {b: 1}\nc: *x\n---\n"), r#"{"a":{"b":1},"c":{"b":1}}"#);
+        assert_eq!(json("[!A {x: 1}, !!map {x: 1}]"), r#"[{"!A":{"x":1}},{"x":1}]"#);
         assert!(parse("a: .inf").unwrap().to_json().is_err());
     }
 

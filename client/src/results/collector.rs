@@ -76,7 +76,8 @@ struct Totals {
     /// The row that last had a cell.
     last_row: u64,
     problem: Option<String>,
-    reported_mean: Option<f64>,
+    /// The harness's mean, and the number of rows that it is over if not all.
+    reported_mean: Option<(f64, Option<u64>)>,
 }
 
 pub(super) struct Collector {
@@ -136,6 +137,11 @@ impl Collector {
 
     pub(super) fn rows_in(&self, set: RowSet) -> u64 {
         self.sets[set.0].count
+    }
+
+    /// Whether the seal asks for a metric of this name.
+    pub(super) fn is_sealed(&self, name: &str) -> bool {
+        matches!(&self.wanted, Wanted::Named(names) if names.contains_key(&fold(name)))
     }
 
     /// The metric of this full name, if it is wanted. `short` gives its other exact names, the
@@ -215,10 +221,11 @@ impl Collector {
         }
     }
 
-    /// Notes the mean that the harness reports. If every row is scored, ours must agree.
-    pub(super) fn expect_mean(&mut self, name: &str, mean: f64) {
+    /// Notes the mean that the harness reports, over `count` rows or else over all. If as many are
+    /// scored here, ours must agree.
+    pub(super) fn expect_mean(&mut self, name: &str, mean: f64, count: Option<u64>) {
         if let Some(totals) = self.totals_of(name) {
-            totals.reported_mean = Some(mean);
+            totals.reported_mean = Some((mean, count));
         }
     }
 
@@ -264,7 +271,8 @@ impl Collector {
 
 impl Totals {
     fn disagreement(&self, rows: u64) -> Option<String> {
-        let reported = self.reported_mean.filter(|_| self.column.count() == rows)?;
+        let (reported, _) =
+            self.reported_mean.filter(|(_, count)| self.column.count() == count.unwrap_or(rows))?;
         let ours: f64 = self.column.mean()?.round(Precision::MAX).to_string().parse().ok()?;
         ((ours - reported).abs() > FLOAT_ERROR * reported.abs().max(1.0)).then(|| {
             format!("the harness reports {reported}, and the mean of the rows is {ours}: it is no mean of rows, or the rows were edited")

@@ -15,8 +15,8 @@ use crate::{
     files::{csv::is_delimited, extension, named, parquet::is_parquet},
 };
 
-/// A file's size, inode, and times of change. Writing it, even with the same bytes, alters this.
-type Stamp = [i128; 6];
+/// A file's size, inode and time of writing. Its `ctime` is left out, since `chmod` moves that too.
+type Stamp = (u64, u64, i64, i64);
 
 /// The files at or under a path, as they were at one moment.
 #[derive(Debug, Default)]
@@ -28,9 +28,7 @@ impl Snapshot {
         let files = WalkDir::new(path).follow_links(true).into_iter().filter_map(|entry| {
             let entry = entry.ok()?;
             let it = entry.metadata().ok().filter(std::fs::Metadata::is_file)?;
-            let [a, b, c, d] =
-                [it.mtime(), it.mtime_nsec(), it.ctime(), it.ctime_nsec()].map(i128::from);
-            Some((entry.into_path(), [it.len().into(), it.ino().into(), a, b, c, d]))
+            Some((entry.into_path(), (it.len(), it.ino(), it.mtime(), it.mtime_nsec())))
         });
         Self(files.collect())
     }

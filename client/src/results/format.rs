@@ -10,7 +10,7 @@ use anyhow::Result;
 
 use super::{Run, collector::Collector, deepeval, inspect, lm_eval, promptfoo, spreadsheet, table};
 use crate::files::{
-    csv::is_delimited, extension, json_stream::JsonStream, open_text, parquet::is_parquet,
+    csv::is_delimited, is_named_as_lines, json_stream::JsonStream, open_text, parquet::is_parquet,
 };
 
 const HEAD_BYTES: u64 = 1 << 20;
@@ -66,6 +66,6 @@ pub(super) fn harness(path: &Path) -> Result<Option<&'static Format>> {
             stream.skip()
         })
     });
-    let head = Head { path, lines: matches!(&*extension(path), "jsonl" | "ndjson"), members };
+    let head = Head { path, lines: is_named_as_lines(path), members };
     Ok(HARNESSES.into_iter().find(|format| (format.recognises)(&head)))
 }

@@ -9,6 +9,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail, ensure};
+use jiff::Timestamp;
 use plimsoll_canon::Digest;
 use plimsoll_prereg::Ratio;
 use rawzip::{CompressionMethod, ZipArchive};
@@ -64,6 +65,7 @@ struct Reported {
     name: String,
     scorer: String,
     reducer: Option<String>,
+    scored_samples: Option<u64>,
     #[serde(default)]
     metrics: BTreeMap<String, Figure>,
 }
@@ -133,14 +135,16 @@ fn read(path: &Path, collector: &mut Collector) -> Result<Run> {
                 .chain([format!("{}/{}", score.scorer, score.name)])
                 .zip(mean.into_iter().cycle())
             {
-                collector.expect_mean(&format!("{name}:{reducer}"), mean);
+                collector.expect_mean(&format!("{name}:{reducer}"), mean, score.scored_samples);
             }
         }
     }
     let faults = [
         (status != "success").then(|| format!("the run did not finish: its status is {status}")),
         (edited > 0).then(|| {
-            format!("scores were edited or invalidated after the run, in {edited} of the samples")
+            format!(
+                "scores were edited, invalidated or given after the run, in {edited} of the samples"
+            )
         }),
     ];
     Ok(Run {
@@ -217,12 +221,15 @@ impl Log {
     fn read_sample(&mut self, stream: &mut JsonStream<impl BufRead>) -> Result<()> {
         let (mut id, mut epoch, mut values, mut errored, mut edited) =
             (None, 1_u64, Values::new(), false, false);
+        let (mut completed, mut scored) = (None, None);
         stream.members(|stream, name| {
             match name {
                 "id" => id = Some(cell::text_of(stream.parse()?).into_owned()),
                 "epoch" => epoch = stream.parse()?,
                 "error" => errored = stream.parse::<Option<IgnoredAny>>()?.is_some(),
                 "invalidation" => edited |= stream.parse::<Option<IgnoredAny>>()?.is_some(),
+                "completed_at" => completed = time(stream)?,
+                "events" => scored = last_scoring(stream)?,
                 "scores" => {
                     for (scorer, score) in
                         stream.parse::<Option<BTreeMap<String, Scored<'_>>>>()?.unwrap_or_default()
@@ -243,7 +250,7 @@ impl Log {
             Ok(())
         })?;
         self.records += 1;
-        self.edited += u64::from(edited);
+        self.edited += u64::from(edited || (completed.is_some() && scored > completed));
         let id = Digest::of(&[id
             .with_context(|| format!("sample {} has no id", self.records))?
             .as_bytes()]);
@@ -255,6 +262,26 @@ impl Log {
         let record = serde_json::to_vec(&(self.records, epoch, errored, values))?;
         self.sorter.push(&[&id.0, &self.records.to_be_bytes(), &record])
     }
+}
+
+/// When a sample was last scored. `inspect score` leaves no other trace.
+fn last_scoring(stream: &mut JsonStream<impl BufRead>) -> Result<Option<Timestamp>> {
+    let mut last = None;
+    stream.items(|stream| {
+        let (mut is_score, mut at) = (false, None);
+        stream.members(|stream, name| match name {
+            "event" => stream.parse::<&RawValue>().map(|kind| is_score = kind.get() == "\"score\""),
+            "timestamp" => time(stream).map(|time| at = time),
+            _ => stream.skip(),
+        })?;
+        last = last.max(at.filter(|_| is_score));
+        Ok(())
+    })?;
+    Ok(last)
+}
+
+fn time(stream: &mut JsonStream<impl BufRead>) -> Result<Option<Timestamp>> {
+    Ok(cell::text_of(stream.parse()?).parse().ok())
 }
 
 /// Hands each sample to the collector, and returns the number of distinct samples and epochs.
@@ -315,6 +342,16 @@ fn value_of(json: &str) -> Cell {
         "\"C\"" => Ok(Some(Ratio::from(1).into())),
         "\"P\"" => Ok(Some(Ratio::from(1).over(2).into())),
         "\"I\"" | "\"N\"" => Ok(Some(Ratio::from(0).into())),
-        _ => cell::from_json(serde_json::from_str(json).map_err(|error| error.to_string())?),
+        // A blanked `NaN`. Inspect counts any other word as 0, so none may pass for a missing value.
+        _ if json == "null" || (json.len() > 2 && json.trim_matches(['"', ' ']).is_empty()) => {
+            Ok(None)
+        }
+        _ => {
+            let cell =
+                cell::from_json(serde_json::from_str(json).map_err(|error| error.to_string())?);
+            cell?
+                .map(Some)
+                .ok_or_else(|| format!("{} is not a number", cell::quote(json.trim_matches('"'))))
+        }
     }
 }

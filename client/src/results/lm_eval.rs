@@ -12,11 +12,11 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use plimsoll_service::files::folder_of;
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, value::RawValue};
 
 use super::{
     Run,
-    cell::{self, Members},
+    cell::{self, Cell, Members},
     collector::Collector,
     format::{Format, Head},
 };
@@ -49,6 +49,7 @@ struct Summary {
     configs: BTreeMap<String, Value>,
     #[serde(rename = "n-samples")]
     n_samples: BTreeMap<String, Value>,
+    config: Value,
     date: Option<f64>,
     lm_eval_version: Option<String>,
     model_name: Option<String>,
@@ -105,19 +106,32 @@ fn read(path: &Path, collector: &mut Collector) -> Result<Run> {
         for (name, mean) in
             figures.iter().filter_map(|(name, figure)| Some((name, figure.as_f64()?)))
         {
-            collector.expect_mean(&format!("{scope}/{name}"), mean);
+            collector.expect_mean(&format!("{scope}/{name}"), mean, None);
         }
     }
     Ok(Run {
         tools: &["lm-eval", "lm-evaluation-harness"],
         version: summary.lm_eval_version,
-        model: summary.model_name.filter(|name| !name.is_empty()),
+        model: summary
+            .model_name
+            .filter(|name| !name.is_empty() && names_model(&summary.config["model_args"])),
         began: summary
             .date
             .and_then(|seconds| jiff::Timestamp::from_duration(seconds_of(seconds)?).ok()),
         parts: files,
         ..Run::default()
     })
+}
+
+/// Unless one of these arguments is given, `model_name` is made up at random.
+fn names_model(arguments: &Value) -> bool {
+    let given = |key: &str| {
+        arguments
+            .as_str()
+            .map_or(arguments.get(key).is_some(), |text| text.contains(&format!("{key}=")))
+    };
+    arguments.is_null()
+        || ["peft", "delta", "pretrained", "model", "path", "engine"].into_iter().any(given)
 }
 
 fn seconds_of(seconds: f64) -> Option<jiff::SignedDuration> {
@@ -138,10 +152,9 @@ fn read_samples(
         items.into_iter().flatten().filter_map(move |item| Some((item[member].as_str()?, item)))
     };
     let declared: Vec<&str> = listed("filter_list", "name").map(|(name, _)| name).collect();
-    let no_mean =
-        |(_, item): &(&str, &Value)| NO_MEANS.iter().any(|name| item["aggregation"] == *name);
-    let no_means: Vec<&str> =
-        listed("metric_list", "metric").filter(no_mean).map(|(name, _)| name).collect();
+    let aggregations: HashMap<&str, &str> = listed("metric_list", "metric")
+        .filter_map(|(name, item)| Some((name, item["aggregation"].as_str()?)))
+        .collect();
     let (mut seen, mut filters) = (HashMap::<String, usize>::new(), BTreeSet::new());
 
     JsonStream::new(open_text(file)?).lines(|stream| {
@@ -177,12 +190,7 @@ fn read_samples(
                 else {
                     continue;
                 };
-                let is_mean = !no_means.contains(&&**name) && !value.get().starts_with('[');
-                let no_mean = || {
-                    Err("the harness computes it over all rows together, so it is no mean of rows"
-                        .to_owned())
-                };
-                collector.put(series, if is_mean { cell::from_json(value) } else { no_mean() })?;
+                collector.put(series, cell_of(value, aggregations.get(&**name).copied()))?;
             }
         }
         if !filters.contains(&*filter) {
@@ -210,6 +218,19 @@ fn read_samples(
         );
     }
     Ok(())
+}
+
+/// An aggregation of the task's own may be a mean, which the reported figure shows. With an unscored
+/// row that cannot be seen.
+fn cell_of(value: &RawValue, aggregation: Option<&str>) -> Cell {
+    let (cell, aggregation) = (cell::from_json(value), aggregation.unwrap_or("mean"));
+    let unproven = matches!(cell, Ok(None)) && !matches!(aggregation, "mean" | "nanmean");
+    if unproven || NO_MEANS.contains(&aggregation) || value.get().starts_with('[') {
+        return Err(
+            "the harness computes it over all rows together, so it is no mean of rows".to_owned()
+        );
+    }
+    cell
 }
 
 /// A filter may be left out only if it is `none`, and a task only if it is the one that was read.

@@ -5,6 +5,7 @@
 
 mod cell;
 mod collector;
+mod decimal_mark;
 mod deepeval;
 mod folder;
 mod format;

@@ -12,7 +12,7 @@ use super::{
     collector::Collector,
     format::Format,
 };
-use crate::files::{json_stream::JsonStream, open_text};
+use crate::files::{is_named_as_lines, json_stream::JsonStream, open_text};
 
 pub(super) const FORMAT: Format = Format {
     name: "promptfoo",
@@ -23,7 +23,8 @@ pub(super) const FORMAT: Format = Format {
             &["results", "version"],
             &["results", "stats"],
         ];
-        !head.lines && marks.into_iter().any(|members| head.has(members))
+        head.has(&["testIdx", "promptIdx"])
+            || (!head.lines && marks.into_iter().any(|members| head.has(members)))
     },
     read,
 };
@@ -69,12 +70,21 @@ struct Header {
     columns: Vec<Value>,
     timestamp: Option<String>,
     version: Option<String>,
+    repeat: u64,
 }
 
 fn read(path: &Path, collector: &mut Collector) -> Result<Run> {
+    ensure!(
+        !is_named_as_lines(path),
+        "promptfoo's JSON Lines say too little about the run; write it with `-o out.json`"
+    );
     // The columns decide what the metrics are called, and may be listed after the rows.
     let mut header = Header::default();
     walk(&mut JsonStream::new(open_text(path)?), 0, &mut header, &mut |stream| stream.skip())?;
+    ensure!(
+        header.repeat <= 1,
+        "it was run with --repeat, so each test would count as several rows"
+    );
     let several = header.columns.len() > 1;
     collector.unit = "result";
 
@@ -103,17 +113,21 @@ fn read(path: &Path, collector: &mut Collector) -> Result<Run> {
         let errored = row
             .failure_reason
             .map_or(row.error.is_some() && row.grading_result.is_none(), |reason| reason == ERROR);
-        let named = row.named_scores.unwrap_or_default().0;
-        for (name, value) in row.score.map(|score| ("score".into(), score)).into_iter().chain(named)
-        {
+        let mut score = |name: &str, value, passed: &dyn Fn() -> Option<bool>| {
             let cell = || {
                 if errored {
                     Ok(None)
                 } else {
-                    cell::with_pass_bit(cell::from_json(value), row.success)
+                    cell::with_pass_bit(cell::from_json(value), passed())
                 }
             };
-            collector.score(set, &format!("{name}#{column}"), (!several).then_some(&name), cell)?;
+            collector.score(set, &format!("{name}#{column}"), (!several).then_some(name), cell)
+        };
+        if let Some(value) = row.score {
+            score("score", value, &|| row.success)?;
+        }
+        for (name, value) in row.named_scores.unwrap_or_default().0 {
+            score(&name, value, &|| assertions_passed(row.grading_result?, &name))?;
         }
         Ok(())
     })?;
@@ -132,7 +146,12 @@ fn read(path: &Path, collector: &mut Collector) -> Result<Run> {
             "it holds {found} of the {expected} results that it counts for column {column}, so it is truncated"
         );
         if let Some(sum) = totals["score"].as_f64().filter(|_| found == u64::from(expected)) {
-            collector.expect_mean(&format!("score#{column}"), sum / f64::from(expected));
+            collector.expect_mean(&format!("score#{column}"), sum / f64::from(expected), None);
+        }
+        for (name, weight) in totals["namedScoreWeights"].as_object().into_iter().flatten() {
+            if let Some((sum, weight)) = totals["namedScores"][name].as_f64().zip(weight.as_f64()) {
+                collector.expect_mean(&format!("{name}#{column}"), sum / weight, None);
+            }
         }
     }
     Ok(Run {
@@ -141,6 +160,17 @@ fn read(path: &Path, collector: &mut Collector) -> Result<Run> {
         began: header.timestamp.and_then(|it| it.parse().ok()),
         ..Run::default()
     })
+}
+
+/// Whether every assertion of a named metric passed. The test's own `success` would not do: under a
+/// threshold, a test can pass while they fail.
+fn assertions_passed(grading: &RawValue, metric: &str) -> Option<bool> {
+    let grading: Value = serde_json::from_str(grading.get()).ok()?;
+    let own = grading["componentResults"]
+        .as_array()?
+        .iter()
+        .filter(|it| it["assertion"]["metric"] == metric);
+    own.map(|it| it["pass"] == true).reduce(|all, this| all && this)
 }
 
 /// Version 3 nests the rows in `results.results`; version 2 may have them in `results`.
@@ -162,6 +192,9 @@ fn walk<R: BufRead>(
         ("metadata", _) => stream
             .parse::<Value>()
             .map(|it| header.version = it["promptfooVersion"].as_str().map(Into::into)),
+        ("runtimeOptions", _) => {
+            stream.parse::<Value>().map(|it| header.repeat = it["repeat"].as_u64().unwrap_or(1))
+        }
         _ => stream.skip(),
     })
 }

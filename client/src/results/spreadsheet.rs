@@ -1,38 +1,24 @@
 //! Results in CSV or TSV, as a script writes them or a spreadsheet saves them again.
 
-use std::{borrow::Cow, path::Path};
+use std::path::Path;
 
 use anyhow::{Result, bail};
 use csv::StringRecord;
 
-use super::{Run, cell, collector::Collector, fold, format::Format, table::is_id};
+use super::{
+    Run, cell, collector::Collector, decimal_mark::Marks, fold, format::Format, table::is_id,
+};
 use crate::files::csv::{Table, extent};
 
 pub(super) const FORMAT: Format = Format { name: "CSV or TSV table", recognises: |_| true, read };
 
 const MAX_ROW_BYTES: usize = 16 << 20;
-const SUMMARIES: [&str; 16] = [
-    "total",
-    "totals",
-    "grand total",
-    "sum",
-    "mean",
-    "average",
-    "avg",
-    "overall",
-    "all",
-    "summary",
-    "median",
-    "min",
-    "max",
-    "count",
-    "std",
-    "stdev",
-];
+/// The words that a footer's label is made of, beside the names of columns.
+const SUMMARY_WORDS: &str = "all average avg count dev deviation error grand max mean median min overall sd se standard std stddev stderr stdev sum summary total totals variance";
 
 fn read(path: &Path, collector: &mut Collector) -> Result<Run> {
     let mut table = Table::open(path, MAX_ROW_BYTES)?;
-    let header = table.header(header_position(&table))?;
+    let header = table.header(header_position(&table, collector))?;
     let (set, id) = (collector.row_set("")?, header.iter().position(|name| is_id(name)));
     let mut columns = Vec::new();
     for (position, name) in header.iter().enumerate() {
@@ -47,22 +33,19 @@ fn read(path: &Path, collector: &mut Collector) -> Result<Run> {
         }
     }
 
-    let (mut row, mut file, mut footer) = (StringRecord::new(), Marks::default(), Footer::new(id));
+    let (mut row, mut file, mut strays) =
+        (StringRecord::new(), Marks::default(), Strays::new(&header, id));
     while let Some(line) = table.next(&mut row)? {
-        footer.see(&row, line);
+        strays.see(&row, line);
         collector.row(set, id.map(|id| &row[id]).filter(|id| !id.trim().is_empty()), line)?;
         for (position, _, series, marks) in &mut columns {
             collector.put(*series, cell::from_text(&marks.with_point(&row[*position], line)))?;
         }
-        if table.delimiter != b',' && !(file.point.certain || file.comma.certain) {
+        if table.delimiter != b',' && !file.is_settled() {
             row.iter().for_each(|cell| drop(file.with_point(cell, line)));
         }
     }
-    if let Some(line) = footer.line {
-        bail!(
-            "line {line} looks like a footer, such as a total or an average, and not a row; remove it"
-        );
-    }
+    strays.finish()?;
     for (_, name, _, marks) in &columns {
         if let Some(problem) = marks.doubt(&file, table.delimiter) {
             collector.refuse(name, problem);
@@ -71,153 +54,98 @@ fn read(path: &Path, collector: &mut Collector) -> Result<Run> {
     Ok(Run::default())
 }
 
-/// The last full row of words before the first row of values. A title may have several cells.
-fn header_position(table: &Table) -> usize {
-    let is_value = |cell: &str| {
-        !cell.trim().is_empty() && cell::from_text(&Marks::default().with_point(cell, 0)).is_ok()
-    };
+/// Of the full rows of words above the first values, the one that names an id or a sealed metric.
+/// Failing that the first, unless blank lines set it apart as a title.
+fn header_position(table: &Table, collector: &Collector) -> usize {
+    let is_value =
+        |cell: &str| matches!(cell::from_text(&Marks::default().with_point(cell, 0)), Ok(Some(_)));
+    let is_words = |row: &StringRecord| extent(row) == table.width && !row.iter().any(is_value);
     let rows = table.sample().iter().enumerate().skip(table.below_title());
-    let full = rows
-        .filter(|(_, row)| extent(row) == table.width)
-        .skip_while(|(_, row)| row.iter().any(is_value));
-    let mut words = full
+    let words: Vec<_> = rows
+        .skip_while(|(_, row)| !is_words(row))
         .take_while(|(_, row)| !row.iter().any(is_value))
-        .map(|(position, _)| position)
-        .peekable();
-    let first = words.peek().copied();
-    // With no values at all to go by, the words may be rows.
-    let last = words.last().filter(|last| last + 1 < table.sample().len());
-    last.or(first).unwrap_or(table.below_title())
+        .collect();
+    let telling = words
+        .iter()
+        .find(|(_, row)| row.iter().any(|name| is_id(name) || collector.is_sealed(name)));
+    let set_apart =
+        words.iter().rfind(|(position, row)| is_words(row) && table.follows_gap(*position));
+    let first = table.below_title();
+    // Column names may be numbers, such as 5 for five shots.
+    let names_id = table.sample().get(first).is_some_and(|row| row.iter().any(is_id));
+    telling
+        .or(set_apart)
+        .or(words.first())
+        .filter(|_| !names_id)
+        .map_or(first, |(position, _)| *position)
 }
 
-/// Watches for rows at the end of a table that summarise it.
-struct Footer {
-    label_column: usize,
-    /// Whether every row so far has had an id, or words in its first cell.
-    always_labelled: bool,
-    has_id: bool,
+/// Watches for lines that are no rows: a footer, or units under the header.
+struct Strays {
+    id: Option<usize>,
+    columns: Vec<String>,
     rows: u64,
-    /// The first of the footer rows that the table ends in.
-    line: Option<u64>,
+    /// Whether every row so far has had words in its first cell.
+    labelled: bool,
+    /// The first of the summary lines that the table ends in.
+    footer: Option<u64>,
+    /// The first line with a blank id, and whether any has one.
+    without_id: (Option<u64>, bool),
 }
 
-impl Footer {
-    fn new(id: Option<usize>) -> Self {
+impl Strays {
+    fn new(header: &[String], id: Option<usize>) -> Self {
+        let columns = header.iter().map(|name| fold(name)).collect();
         Self {
-            label_column: id.unwrap_or(0),
-            always_labelled: true,
-            has_id: id.is_some(),
+            id,
+            columns,
             rows: 0,
-            line: None,
+            labelled: id.is_none(),
+            footer: None,
+            without_id: (None, false),
         }
     }
 
     fn see(&mut self, row: &StringRecord, line: u64) {
-        let label = row[self.label_column].trim();
-        let summary = |cell: &str| {
-            cell.len() < 16
-                && cell.starts_with(char::is_alphabetic)
-                && SUMMARIES.contains(&fold(cell).trim_end_matches(':'))
-        };
-        let is_footer =
-            summary(label) || summary(&row[0]) || (label.is_empty() && self.always_labelled);
-        if is_footer && self.rows > 0 {
-            self.line.get_or_insert(line);
-            return;
+        let (first, id) = (row[0].trim(), self.id.map(|id| row[id].trim()));
+        match id {
+            Some("") => self.without_id.0 = self.without_id.0.or(Some(line)),
+            Some(_) => self.without_id.1 = true,
+            None => {}
         }
-        // If rows follow, the word was a label like any other.
-        self.line = None;
-        self.rows += 1;
-        self.always_labelled = self.always_labelled
-            && !label.is_empty()
-            && (self.has_id || cell::from_text(label).is_err());
-    }
-}
-
-/// What has been seen of `.` and `,` as the decimal mark. `1,234` alone could be either a
-/// fraction or a thousand; it is read as a fraction, and refused unless other cells bear that out.
-#[derive(Default)]
-struct Marks {
-    point: Evidence,
-    comma: Evidence,
-}
-
-#[derive(Default)]
-struct Evidence {
-    certain: bool,
-    doubtful: Option<(u64, String)>,
-}
-
-impl Marks {
-    /// Rewrites a number with a decimal point and no grouping. Any other cell stays as it is.
-    fn with_point<'a>(&mut self, cell: &'a str, line: u64) -> Cow<'a, str> {
-        let cell = cell.trim();
-        if let Some(rest) = cell.strip_prefix('\u{2212}') {
-            return format!("-{}", self.with_point(rest, line)).into();
-        }
-        let (sign, unsigned) = cell.split_at(cell.starts_with(['-', '+']).into());
-        let (digits, exponent) =
-            unsigned.split_at(unsigned.find(['e', 'E']).unwrap_or(unsigned.len()));
-        let is_digits =
-            |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
-        let Some((at, mark)) = digits.char_indices().rfind(|(_, c)| !c.is_ascii_digit()) else {
-            return cell.into();
-        };
-        let (whole, fraction) = (&digits[..at], &digits[at + mark.len_utf8()..]);
-        let is_mark = matches!(mark, '.' | ',') && !whole.contains(mark);
-        if !is_mark {
-            return ungrouped(digits)
-                .map_or(cell.into(), |digits| format!("{sign}{digits}{exponent}").into());
-        }
-        let plain = if whole.is_empty() || is_digits(whole) {
-            Some(whole.into())
+        let summarises = self.is_summary(first) || id.is_some_and(|id| self.is_summary(id));
+        if self.rows > 0 && (summarises || (first.is_empty() && self.labelled)) {
+            self.footer.get_or_insert(line);
         } else {
-            ungrouped(whole).map(Cow::Owned)
-        };
-        let Some(plain) = plain.filter(|_| is_digits(fraction)) else { return cell.into() };
+            // If rows follow, the word was a label like any other.
+            (self.footer, self.rows) = (None, self.rows + 1);
+            self.labelled = self.labelled && cell::from_text(first).is_err();
+        }
+    }
 
-        let evidence = if mark == '.' { &mut self.point } else { &mut self.comma };
-        if fraction.len() == 3
-            && exponent.is_empty()
-            && (1..=3).contains(&whole.len())
-            && !whole.starts_with('0')
+    fn is_summary(&self, label: &str) -> bool {
+        if label.len() > 40
+            || !label.starts_with(char::is_alphabetic)
+            || label.ends_with(|c: char| c.is_ascii_digit())
         {
-            evidence.doubtful.get_or_insert_with(|| (line, cell.to_owned()));
-        } else {
-            evidence.certain = true;
+            return false;
         }
-        if mark == '.' && plain == whole {
-            cell.into()
-        } else {
-            format!("{sign}{plain}.{fraction}{exponent}").into()
-        }
+        let (label, is_summary) =
+            (fold(label), |word: &str| SUMMARY_WORDS.split(' ').any(|it| it == word));
+        let mut words = label.split([' ', ':', '.']).filter(|word| !word.is_empty());
+        words.next().is_some_and(is_summary)
+            && words.all(|word| is_summary(word) || self.columns.iter().any(|it| it == word))
     }
 
-    /// Why a column cannot be read for sure, given what the rest of its `file` shows.
-    fn doubt(&self, file: &Self, delimiter: u8) -> Option<String> {
-        let comma_is_mark = !self.point.certain && (self.comma.certain || file.comma.certain);
-        let point_is_mark = !self.comma.certain
-            && (self.point.certain
-                || (!file.comma.certain && (file.point.certain || delimiter != b';')));
-        let comma = self.comma.doubtful.as_ref().filter(|_| !comma_is_mark);
-        let (line, cell) = comma.or(self.point.doubtful.as_ref().filter(|_| !point_is_mark))?;
-        Some(format!(
-            "line {line}: `{cell}` could be a fraction or thousands; save numbers with a decimal point and no grouping, between commas"
-        ))
+    fn finish(self) -> Result<()> {
+        match (self.footer, self.without_id) {
+            (Some(line), _) => bail!(
+                "line {line} looks like a footer, such as a total or an average, and not a row; remove it"
+            ),
+            (_, (Some(line), true)) => bail!(
+                "line {line} has no id, unlike other rows; if it is a footer or holds units, remove it"
+            ),
+            _ => Ok(()),
+        }
     }
-}
-
-/// The digits of `12,345,678` or `1 234`.
-fn ungrouped(text: &str) -> Option<String> {
-    let separator =
-        text.chars().find(|c| !c.is_ascii_digit()).filter(|c| ".,' \u{a0}\u{202f}".contains(*c))?;
-    let fits = |(position, group): (usize, &str)| {
-        let length = if position == 0 {
-            (1..=3).contains(&group.len()) && !group.starts_with('0')
-        } else {
-            group.len() == 3
-        };
-        length && group.bytes().all(|byte| byte.is_ascii_digit())
-    };
-    text.split(separator).enumerate().all(fits).then(|| text.replace(separator, ""))
 }

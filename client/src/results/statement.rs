@@ -15,6 +15,9 @@ use crate::{Result, files::named};
 /// How far the evaluating machine's clock may lag the log's.
 const CLOCK_SKEW: SignedDuration = SignedDuration::from_mins(5);
 
+/// What parts a metric's name from its task, filter, reducer or column.
+const QUALIFIERS: [char; 4] = ['/', ',', ':', '#'];
+
 /// What a results file comes to under a seal.
 #[derive(Debug, Clone)]
 pub struct Statement {
@@ -85,7 +88,12 @@ impl Results {
         let list = |names: &mut dyn Iterator<Item = &str>| {
             names.take(20).map(|it| format!("`{it}`")).collect::<Vec<_>>().join(", ")
         };
-        for key in [&sealed.name, &sealed.id] {
+        // `grade:max` must not fall back to an id `grade`, or leaving the reducer out of the run would
+        // choose another metric.
+        let qualified = !self.run.tools.is_empty()
+            && sealed.name.contains(QUALIFIERS)
+            && !sealed.name.contains(' ');
+        for key in [&sealed.name, &sealed.id].into_iter().take(if qualified { 1 } else { 2 }) {
             for same in [&(|name: &String| name == key) as &dyn Fn(&String) -> bool, &|name| {
                 fold(name) == fold(key)
             }] {
@@ -107,8 +115,10 @@ impl Results {
         let (name, names) = (&sealed.name, || self.names.iter().map(String::as_str));
         ensure!(!self.names.is_empty(), "no row has a score");
         let narrows = |full: &&str| {
-            full.split(['/', ',', ':', '#'])
-                .any(|part| [name, &sealed.id].iter().any(|key| fold(part) == fold(key)))
+            !qualified
+                && full
+                    .split(QUALIFIERS)
+                    .any(|part| [name, &sealed.id].iter().any(|key| fold(part) == fold(key)))
         };
         let candidates = list(&mut names().filter(narrows));
         ensure!(

@@ -14,7 +14,7 @@ use super::{
     collector::{Collector, RowSet},
     format::Format,
 };
-use crate::files::{self, is_json_lines, json_stream::JsonStream, open_text};
+use crate::files::{self, json_stream::JsonStream, open_text, opens_array};
 
 const GENERIC_NAME: &str = "plimsoll-generic-v1";
 
@@ -40,11 +40,11 @@ fn is_nest(column: &str) -> bool {
 
 fn read_json(path: &Path, collector: &mut Collector) -> Result<Run> {
     let (mut stream, set) = (JsonStream::new(open_text(path)?), collector.row_set("")?);
-    if is_json_lines(path, &mut stream)? {
-        stream.lines(|stream| json_row(stream, collector, set, stream.line()))?;
-    } else {
+    if opens_array(path, &mut stream)? {
         json_rows(&mut stream, collector, set)?;
         stream.end()?;
+    } else {
+        stream.lines(|stream| json_row(stream, collector, set, stream.line()))?;
     }
     Ok(Run::default())
 }

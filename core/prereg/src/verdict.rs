@@ -7,7 +7,9 @@ use std::{
 
 use serde::Serialize;
 
-use crate::{Aggregate, Attestation, Decimal, Seal, Term};
+use crate::{Aggregate, Attestation, Decimal, Precision, Seal, Term};
+
+const MAX_MISSING_LISTED: usize = 20;
 
 /// What an attempt came to.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -42,79 +44,110 @@ pub struct TermOutcome {
     pub holds: Option<bool>,
 }
 
-/// A verdict with its grounds.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+impl TermOutcome {
+    /// Each term of the rule, in order.
+    pub fn all(seal: &Seal, attestation: &Attestation) -> Vec<Self> {
+        let metrics = Metrics::of(seal, attestation);
+        let outcome = |term: &Term| Self {
+            term: term.to_string(),
+            value: metrics.value(term).cloned(),
+            holds: metrics.truth(term).map(|truth| truth != term.negated),
+        };
+        seal.decision_rule.expression.terms().iter().map(outcome).collect()
+    }
+}
+
+/// A verdict with its grounds. Its size does not grow with the rule.
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Judgement {
     /// The verdict.
     pub verdict: Verdict,
-    /// Each term of the rule, in order.
-    pub terms: Vec<TermOutcome>,
     /// Why it is INVALID; otherwise empty.
     pub reasons: Vec<String>,
     /// The fewest rows that any metric of the rule was computed on.
     pub rows_used: u64,
     /// Whether the verdict would differ with the rule's literals unrounded.
-    #[serde(skip)]
     pub decided_by_rounding: bool,
+    /// Whether the term that makes the public claim is false.
+    pub claim_failed: bool,
 }
 
 type Values = BTreeMap<Aggregate, Decimal>;
 
-impl Judgement {
-    /// Judges an attempt. Values and literals are both rounded to the seal's precision (§6.3).
-    pub fn of(seal: &Seal, attestation: &Attestation) -> Self {
-        let (rule, precision) = (&seal.decision_rule.expression, seal.decision_rule.precision);
-        let mut metrics = BTreeMap::<&str, Values>::new();
+/// The attested values. They and the rule's literals are compared at the seal's precision (§6.3).
+struct Metrics<'a> {
+    by_id: BTreeMap<&'a str, Values>,
+    precision: Precision,
+}
+
+impl<'a> Metrics<'a> {
+    fn of(seal: &Seal, attestation: &'a Attestation) -> Self {
+        let (mut by_id, precision) =
+            (BTreeMap::<&str, Values>::new(), seal.decision_rule.precision);
         for result in &attestation.results {
             let value = match result.aggregate {
                 Aggregate::Count if result.value.as_count().is_some() => result.value.clone(),
                 _ => result.value.round(precision),
             };
-            metrics.entry(&result.metric_id).or_default().insert(result.aggregate, value);
+            by_id.entry(&result.metric_id).or_default().insert(result.aggregate, value);
         }
-        let value_of = |term: &Term| metrics.get(&*term.metric)?.get(&term.aggregate);
-        let truths = |literal: &dyn Fn(&Term) -> Decimal| -> Vec<Option<bool>> {
-            let truth = |term: &Term| Some(term.comparison.holds(value_of(term)?, &literal(term)));
-            rule.terms().iter().map(truth).collect()
+        Self { by_id, precision }
+    }
+
+    fn value(&self, term: &Term) -> Option<&Decimal> {
+        self.by_id.get(&*term.metric)?.get(&term.aggregate)
+    }
+
+    fn truth(&self, term: &Term) -> Option<bool> {
+        Some(term.comparison.holds(self.value(term)?, &term.literal.round(self.precision)))
+    }
+}
+
+impl Judgement {
+    /// Judges an attempt.
+    pub fn of(seal: &Seal, attestation: &Attestation) -> Self {
+        let (rule, metrics) = (&seal.decision_rule.expression, Metrics::of(seal, attestation));
+        let decide = |truth: &dyn Fn(&Term) -> Option<bool>| {
+            rule.terms()
+                .iter()
+                .map(truth)
+                .collect::<Option<Vec<_>>>()
+                .map(|truths| rule.holds(&truths))
         };
-        let decide = |truths: &[Option<bool>]| {
-            truths.iter().copied().collect::<Option<Vec<_>>>().map(|truths| rule.holds(&truths))
-        };
-        let rounded = truths(&|term| term.literal.round(precision));
 
         let mut reasons = Vec::new();
-        let rows_used = check_rows(seal, attestation, &metrics, &mut reasons);
+        let rows_used = check_rows(seal, attestation, &metrics.by_id, &mut reasons);
         if attestation.results.is_empty() {
             reasons.push("no results were attested".to_owned());
         } else {
-            let missing = rule.terms().iter().filter(|term| value_of(term).is_none());
+            let missing = rule.terms().iter().filter(|term| metrics.value(term).is_none());
             let missing: BTreeSet<_> = missing.map(|term| (&term.metric, term.aggregate)).collect();
             reasons.extend(
-                missing.iter().map(|(id, aggregate)| format!("{id}.{aggregate} is missing")),
+                missing
+                    .iter()
+                    .take(MAX_MISSING_LISTED)
+                    .map(|(id, aggregate)| format!("{id}.{aggregate} is missing")),
             );
         }
-        for (id, values) in &metrics {
+        for (id, values) in &metrics.by_id {
             let contradiction = contradiction(values, seal.dataset.n);
             reasons.extend(contradiction.map(|what| format!("{id}: {what}")));
         }
 
-        let passed = decide(&rounded).filter(|_| reasons.is_empty());
-        let outcome = |(term, truth): (&Term, &Option<bool>)| TermOutcome {
-            term: term.to_string(),
-            value: value_of(term).cloned(),
-            holds: truth.map(|truth| truth != term.negated),
-        };
+        let passed = decide(&|term| metrics.truth(term)).filter(|_| reasons.is_empty());
+        let unrounded =
+            decide(&|term| Some(term.comparison.holds(metrics.value(term)?, &term.literal)));
+        let mut claimed = rule.terms().iter().filter(|term| seal.decision_rule.claims(term));
         Self {
             verdict: match passed {
                 Some(true) => Verdict::Pass,
                 Some(false) => Verdict::Fail,
                 None => Verdict::Invalid,
             },
-            terms: rule.terms().iter().zip(&rounded).map(outcome).collect(),
             reasons,
             rows_used,
-            decided_by_rounding: passed.is_some()
-                && passed != decide(&truths(&|term| term.literal.clone())),
+            decided_by_rounding: passed.is_some() && passed != unrounded,
+            claim_failed: claimed.any(|term| metrics.truth(term) == Some(term.negated)),
         }
     }
 

@@ -2,7 +2,9 @@
 #![cfg(test)]
 
 use plimsoll_canon::{Digest, MAX_DOCUMENT_BYTES, SigningKey};
-use plimsoll_prereg::{Attestation, Attested, Document, Envelope, Judgement, Kind, Seal, Verdict};
+use plimsoll_prereg::{
+    Attestation, Attested, Document, Envelope, Judgement, Kind, Seal, TermOutcome, Verdict,
+};
 use serde_json::{Value, json};
 
 fn seal_json(expression: &str) -> Value {
@@ -24,8 +26,12 @@ fn parse(seal: &Value) -> Seal {
     Document::parse(Kind::Seal, seal.to_string().as_bytes()).unwrap().as_seal().unwrap().clone()
 }
 
-/// `results` is written `a.mean=0.5 b.count=3`.
 fn judge(seal: &Seal, n_evaluated: u64, results: &str) -> Judgement {
+    Judgement::of(seal, &attest(n_evaluated, results))
+}
+
+/// `results` is written `a.mean=0.5 b.count=3`.
+fn attest(n_evaluated: u64, results: &str) -> Attestation {
     let attested = |text: &str| {
         let (name, value) = text.split_once('=').unwrap();
         let (id, aggregate) = name.split_once('.').unwrap();
@@ -36,7 +42,7 @@ fn judge(seal: &Seal, n_evaluated: u64, results: &str) -> Judgement {
         }
     };
     let results = results.split_whitespace().map(attested).collect();
-    Judgement::of(seal, &Attestation { seal_hash: Digest([0; 32]), results, n_evaluated })
+    Attestation { seal_hash: Digest([0; 32]), results, n_evaluated }
 }
 
 #[test]
@@ -50,12 +56,10 @@ fn values_and_literals_are_compared_at_the_sealed_precision() {
 
 #[test]
 fn a_negated_term_is_shown_as_it_counts() {
-    let judgement = judge(&parse(&seal_json("NOT a.mean < 0.5")), 10, "a.mean=0.7");
-    assert_eq!(judgement.verdict, Verdict::Pass);
-    assert_eq!(
-        (&*judgement.terms[0].term, judgement.terms[0].holds),
-        ("NOT a.mean < 0.5", Some(true))
-    );
+    let seal = parse(&seal_json("NOT a.mean < 0.5"));
+    assert_eq!(judge(&seal, 10, "a.mean=0.7").verdict, Verdict::Pass);
+    let terms = TermOutcome::all(&seal, &attest(10, "a.mean=0.7"));
+    assert_eq!((&*terms[0].term, terms[0].holds), ("NOT a.mean < 0.5", Some(true)));
 }
 
 #[test]

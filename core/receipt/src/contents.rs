@@ -9,6 +9,8 @@ use plimsoll_tlog::{Checkpoint, Time};
 pub struct Contents {
     /// The checkpoint as of which they are whole.
     pub checkpoint: Checkpoint,
+    /// That checkpoint, with its signatures.
+    pub note: String,
     /// The log's time at that checkpoint.
     pub time: Time,
     /// Every connected seal, oldest first.
@@ -61,6 +63,8 @@ pub struct Claim {
     pub open_starts: Vec<Time>,
     /// The seals that replace it.
     pub superseded_by: Vec<Digest>,
+    /// The index of every entry in its history.
+    pub(crate) entries: Vec<u64>,
 }
 
 impl Claim {
@@ -88,6 +92,8 @@ pub struct Attempt {
     pub time: Time,
     /// When the start that it closed was logged.
     pub started: Option<Time>,
+    /// The digest of its results file, if the client sent one.
+    pub results_digest: Option<Digest>,
     /// What the author stated.
     pub attestation: Attestation,
     /// What follows from that.

@@ -61,9 +61,19 @@ pub(crate) fn all(contents: &Contents) -> Vec<Disclosure> {
     };
 
     let verdicts = claim.verdicts(&claim.attempts);
+    let first_with: HashMap<_, _> = claim
+        .attempts
+        .iter()
+        .rev()
+        .filter_map(|it| Some((it.results_digest?, it.number)))
+        .collect();
+    let is_repeat =
+        |it: &Attempt| it.results_digest.is_some_and(|digest| first_with[&digest] < it.number);
+    let repeats = which(" An earlier attempt's results file recurs, byte for byte, in", &is_repeat)
+        .unwrap_or_default();
     disclose(
         Kind::MultipleAttempts,
-        (count > 1).then(|| format!("{count} attempts are logged: {verdicts}.")),
+        (count > 1).then(|| format!("{count} attempts are logged: {verdicts}.{repeats}")),
     );
     disclose(
         Kind::MoreThanPlanned,
@@ -87,13 +97,9 @@ pub(crate) fn all(contents: &Contents) -> Vec<Disclosure> {
         "The public claim, {} {} {},",
         rule.primary_metric, rule.comparison, rule.threshold
     );
-    let claimed: Vec<bool> = rule.expression.terms().iter().map(|term| rule.claims(term)).collect();
-    let passed_without = |it: &Attempt| {
-        let mut terms = it.judgement.terms.iter().zip(&claimed);
-        it.judgement.verdict == Verdict::Pass
-            && terms.any(|(term, claimed)| *claimed && term.holds == Some(false))
-    };
-    let differs = if claimed.contains(&true) {
+    let passed_without =
+        |it: &Attempt| it.judgement.verdict == Verdict::Pass && it.judgement.claim_failed;
+    let differs = if rule.expression.terms().iter().any(|term| rule.claims(term)) {
         which(&format!("{public} failed although the rule passed in"), &passed_without)
     } else {
         Some(format!("{public} matches no term of the rule."))

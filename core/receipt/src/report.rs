@@ -1,6 +1,6 @@
 //! The result of verifying a receipt: which checks ran, and what they found.
 
-use plimsoll_tlog::{Checkpoint, LogKey, Proof};
+use plimsoll_tlog::{Checkpoint, LogKey};
 use serde::Serialize;
 
 use crate::{Contents, Disclosure, Receipt, disclosure, since, verify};
@@ -93,15 +93,11 @@ impl Report {
         result.ok()
     }
 
-    /// Moves on to a later receipt for the same seal, if `proof` shows that the log has only grown.
-    pub fn update(&mut self, later: Self, proof: &Proof) {
-        let Some(old) = &self.contents else { return };
-        let added = match (later.failure(), &later.contents) {
-            (None, Some(new)) => since::added(old, new, proof),
-            (fault, _) => {
-                Err(format!("the log's present history: {}", fault.map_or("", |it| &it.message)))
-            }
-        };
+    /// Moves on to a later report on the same seal. The caller has proven that the later checkpoint
+    /// extends this one.
+    pub fn update(&mut self, later: Self) {
+        let Some((old, new)) = self.contents.as_ref().zip(later.contents.as_ref()) else { return };
+        let added = since::added(old, new);
         if let Some(added) = self.record("consistency", "the log has only grown since", added) {
             (self.contents, self.disclosures) = (later.contents, later.disclosures);
             self.disclosures.extend(added);

@@ -1,42 +1,33 @@
-//! Compares two histories of one seal, an earlier and a later.
+//! Compares two histories of one seal, an earlier and a later, from one tree.
 
-use plimsoll_tlog::Proof;
+use crate::{Claim, Contents, Disclosure, DisclosureKind};
 
-use crate::{Attempt, Claim, Contents, Disclosure, DisclosureKind};
-
-/// What was logged between the two, if the later one only adds to the earlier.
-pub(crate) fn added(
-    old: &Contents,
-    new: &Contents,
-    proof: &Proof,
-) -> Result<Option<Disclosure>, String> {
-    let (from, to) = (&old.checkpoint.head, &new.checkpoint.head);
-    if old.checkpoint.origin != new.checkpoint.origin || to.check_consistency(from, proof).is_err()
-    {
-        return Err(format!(
-            "the log of {} entries does not extend the receipt's log of {}: it was rolled back or forked",
-            to.size, from.size
-        ));
-    }
-    let indexes = |claim: &Claim| claim.attempts.iter().map(|it| it.index).collect::<Vec<_>>();
-    let kept = |(old, new): (&Claim, &Claim)| {
-        old.index == new.index && indexes(new).starts_with(&indexes(old))
+/// What was logged between the two, if they agree on all that came before.
+pub(crate) fn added(old: &Contents, new: &Contents) -> Result<Option<Disclosure>, String> {
+    // An entry that is in one and not the other, below the earlier size, shows a false tally.
+    let size = old.checkpoint.head.size;
+    let earlier = |contents: &Contents| -> Vec<u64> {
+        contents
+            .claims
+            .iter()
+            .flat_map(|claim| &claim.entries)
+            .copied()
+            .filter(|index| *index < size)
+            .collect()
     };
-    if old.subject != new.subject
-        || old.claims.len() > new.claims.len()
-        || !old.claims.iter().zip(&new.claims).all(kept)
-    {
-        return Err("the log's present history leaves out what the receipt shows".to_owned());
+    if old.subject().hash != new.subject().hash || earlier(old) != earlier(new) {
+        return Err(
+            "the log's present history contradicts the receipt, so one of its tallies is false"
+                .to_owned(),
+        );
     }
 
     let (before, now) = (old.subject(), new.subject());
     let attempts = &now.attempts[before.attempts.len()..];
     let starts = |claim: &Claim| {
-        claim.open_starts.len()
-            + claim.attempts.iter().filter_map(|it: &Attempt| it.started).count()
+        claim.open_starts.len() + claim.attempts.iter().filter_map(|it| it.started).count()
     };
-    let (runs, seals) =
-        (starts(now).saturating_sub(starts(before)), new.claims.len() - old.claims.len());
+    let (runs, seals) = (starts(now) - starts(before), new.claims.len() - old.claims.len());
     let news = [
         (!attempts.is_empty()).then(|| format!("attempts: {}", now.verdicts(attempts))),
         (runs > 0).then(|| format!("runs started: {runs}")),

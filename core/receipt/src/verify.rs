@@ -157,7 +157,7 @@ pub(crate) fn documents(
     let claims: Vec<Claim> = claims.collect::<Result<_, _>>()?;
     let subject = claims.iter().position(|claim| claim.hash == receipt.subject);
     let subject = subject.expect("completeness found the subject");
-    Ok(Contents { checkpoint, time: tally.time, claims, subject })
+    Ok(Contents { checkpoint, note: receipt.checkpoint.clone(), time: tally.time, claims, subject })
 }
 
 fn claim(steps: &[Step], logged: &[Logged<'_>]) -> Result<Claim, String> {
@@ -176,7 +176,7 @@ fn claim(steps: &[Step], logged: &[Logged<'_>]) -> Result<Claim, String> {
     let mut open_starts = VecDeque::new();
     for (step @ Step { index, entry }, logged) in steps.iter().zip(logged).skip(1) {
         match entry.action {
-            Action::Attestation { attempt, .. } => {
+            Action::Attestation { attempt, results_digest } => {
                 let (Body::Attestation(attestation), _) =
                     signed(Kind::Attestation, step, logged)?.into_parts()
                 else {
@@ -191,6 +191,7 @@ fn claim(steps: &[Step], logged: &[Logged<'_>]) -> Result<Claim, String> {
                     index: *index,
                     time: entry.time,
                     started: open_starts.pop_front(),
+                    results_digest,
                     judgement: Judgement::of(&seal, &attestation),
                     attestation,
                 });
@@ -213,6 +214,7 @@ fn claim(steps: &[Step], logged: &[Logged<'_>]) -> Result<Claim, String> {
         attempts,
         open_starts: open_starts.into(),
         superseded_by,
+        entries: steps.iter().map(|step| step.index).collect(),
     })
 }
 

@@ -4,6 +4,7 @@ use std::{
     env,
     ffi::OsString,
     path::{Path, PathBuf},
+    time::Duration,
 };
 
 use plimsoll::{
@@ -14,6 +15,16 @@ use plimsoll::{
 use crate::{args::Options, output::note};
 
 pub(crate) const KEY_VARIABLE: &str = "PLIMSOLL_KEY";
+
+/// Why a session is opened.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Purpose {
+    /// Only this makes the embedded log.
+    Seal,
+    Consult,
+    /// An evaluation is done, so a registry that is away is worth a long wait.
+    FinishRun,
+}
 
 pub(crate) struct Context {
     pub registry: Option<String>,
@@ -105,17 +116,18 @@ impl Context {
         self.home.as_ref()?.log_key()
     }
 
-    /// Does `work` at the registry, or during one turn at the embedded log. Only sealing makes that log.
+    /// Does `work` at the registry, or during one turn at the embedded log.
     pub(crate) async fn with_session<T>(
         &self,
-        sealing: bool,
+        purpose: Purpose,
         work: impl AsyncFnOnce(&Session) -> Result<T>,
     ) -> Result<T> {
         if let Some(url) = &self.registry {
-            return work(&Session::connect(url, self.home()?, self.trust()).await?).await;
+            let patience = Duration::from_secs(if purpose == Purpose::FinishRun { 120 } else { 3 });
+            return work(&Session::connect(url, self.home()?, self.trust(), patience).await?).await;
         }
         let home = self.embedded_home()?;
-        if !sealing && home.log_key().is_none() {
+        if purpose != Purpose::Seal && home.log_key().is_none() {
             let folder = home.folder().display();
             return Err(Error::Usage(format!(
                 "nothing has been sealed in {folder}; seal first, or name a registry with --registry"

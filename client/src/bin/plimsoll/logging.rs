@@ -3,7 +3,7 @@
 use std::{ffi::OsStr, net::SocketAddr, path::Path, process::Command};
 
 use plimsoll::{
-    Digest, Document, Embedded, Error, Judgement, Result, SigningKey, Unsent,
+    Digest, Document, Embedded, Error, History, Judgement, Result, Session, SigningKey, Unsent,
     files::read_receipt,
     prereg,
     results::{Results, Snapshot},
@@ -13,15 +13,16 @@ use serde_json::{Value, json};
 
 use crate::{
     args::{Out, Run},
-    context::{Context, KEY_VARIABLE},
+    context::{Context, KEY_VARIABLE, Purpose},
     output::{Exit, Output, note},
     receipt_file, show,
 };
 
 pub(crate) async fn seal(context: &Context, prereg: &Path, out: &Out) -> Result<Output> {
     let (document, key) = to_be_sealed(context, prereg, out)?;
-    let sealed =
-        context.with_session(true, async |session| session.seal(&document, &key).await).await?;
+    let sealed = context
+        .with_session(Purpose::Seal, async |session| session.seal(&document, &key).await)
+        .await?;
     Ok(show::sealed(context, &sealed, &out.write(&sealed.history)?))
 }
 
@@ -32,10 +33,10 @@ pub(crate) async fn attest(
     dry_run: bool,
     out: &Out,
 ) -> Result<Output> {
-    let seal = seal_hash(seal)?;
+    let seal = Named::from(seal)?;
     context
-        .with_session(false, async |session| {
-            let history = session.history(seal).await?;
+        .with_session(Purpose::Consult, async |session| {
+            let history = seal.history(session).await?;
             let claim = history.claim();
             let statement = Results::read_for(results, &claim.seal)?.statement(claim)?;
             if dry_run {
@@ -56,9 +57,14 @@ pub(crate) async fn run(context: &Context, run: &Run) -> Result<Output> {
     // A start stays in the history for good, so a mistyped command must not cause one.
     which::which(program)
         .map_err(|_| Error::Usage(format!("cannot find the command {}", program.display())))?;
+    if run.out.path.as_ref() == Some(&run.results) {
+        return Err(Error::Usage(
+            "--out is where the receipt goes, so it cannot be the results".into(),
+        ));
+    }
     let (document, key) = to_be_sealed(context, &run.prereg, &run.out)?;
     let (sealed, origin) = context
-        .with_session(true, async |session| {
+        .with_session(Purpose::Seal, async |session| {
             let sealed = session.seal(&document, &key).await?;
             session.send_waiting().await?;
             session.start(document.digest(), &key).await?;
@@ -95,15 +101,18 @@ pub(crate) async fn run(context: &Context, run: &Run) -> Result<Output> {
         error.advising(format!("No attempt was logged. The start stays in the history until: plimsoll attest {} RESULTS", claim.hash))
     })?;
     let advice = unsent.advice();
-    let logged = context.with_session(false, async |session| Ok(session.send(unsent).await)).await;
+    let logged = context
+        .with_session(Purpose::FinishRun, async |session| Ok(session.send(unsent).await))
+        .await;
     let logged = logged.map_err(|error| error.advising(advice))??;
     Ok(show::attested(context, &logged, &statement, &run.out.write(&logged.history)?))
 }
 
 pub(crate) async fn history(context: &Context, seal: &OsStr, out: &Out) -> Result<Output> {
-    let seal = seal_hash(seal)?;
+    let seal = Named::from(seal)?;
     out.prepare()?;
-    let history = context.with_session(false, async |session| session.history(seal).await).await?;
+    let history =
+        context.with_session(Purpose::Consult, async |session| seal.history(session).await).await?;
     Ok(show::report(context, &history.report, &out.write(&history)?))
 }
 
@@ -123,10 +132,16 @@ pub(crate) async fn verify(
             );
         } else {
             let updated = context
-                .with_session(false, async |session| session.update(&mut report).await)
+                .with_session(Purpose::Consult, async |session| session.update(&mut report).await)
                 .await;
-            updated
-                .map_err(|error| error.advising("To check the receipt alone, add --offline."))?;
+            match updated {
+                Err(Error::Forked(fault)) => {
+                    report.record::<()>("consistency", "", Err(fault));
+                }
+                updated => updated.map_err(|error| {
+                    error.advising("To check the receipt alone, add --offline.")
+                })?,
+            }
         }
     }
     if let Some(contents) =
@@ -178,14 +193,32 @@ fn to_be_sealed(context: &Context, prereg: &Path, out: &Out) -> Result<(Document
 }
 
 /// The seal that a hash, a receipt or a pre-registration stands for.
-fn seal_hash(given: &OsStr) -> Result<Digest> {
-    let (path, text) = (Path::new(given), given.to_string_lossy().to_lowercase());
-    if !path.exists() {
-        let hash = format!("sha256:{}", text.trim_start_matches("sha256:")).parse();
-        return hash.map_err(|_| {
-            Error::Usage(format!("{} is neither a file nor a seal's hash", path.display()))
-        });
+struct Named {
+    seal: Digest,
+    /// A receipt's checkpoint, which also says which log is meant.
+    checkpoint: Option<String>,
+}
+
+impl Named {
+    fn from(given: &OsStr) -> Result<Self> {
+        let (path, text) = (Path::new(given), given.to_string_lossy().to_lowercase());
+        let seal = if let Some((seal, checkpoint)) = receipt_file::identify(path) {
+            return Ok(Self { seal, checkpoint: Some(checkpoint) });
+        } else if path.exists() {
+            prereg::load(path)?.document.subject()
+        } else {
+            let hash = format!("sha256:{}", text.trim_start_matches("sha256:")).parse();
+            hash.map_err(|_| {
+                Error::Usage(format!("{} is neither a file nor a seal's hash", path.display()))
+            })?
+        };
+        Ok(Self { seal, checkpoint: None })
     }
-    receipt_file::identify(path)
-        .map_or_else(|| Ok(prereg::load(path)?.document.subject()), |(seal, _)| Ok(seal))
+
+    async fn history(&self, session: &Session) -> Result<History> {
+        if let Some(checkpoint) = &self.checkpoint {
+            session.continues(checkpoint).await?;
+        }
+        session.history(self.seal).await
+    }
 }

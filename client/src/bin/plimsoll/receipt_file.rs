@@ -8,17 +8,15 @@ use plimsoll_receipt::Receipt;
 use plimsoll_service::files::{self, Readers};
 use plimsoll_tlog::Checkpoint;
 
-use crate::args::Out;
+use crate::{args::Out, output::note};
 
 impl Out {
     /// Fails now, before anything is logged, if the receipt could not be written afterwards.
     pub(crate) fn prepare(&self) -> Result<()> {
         let path = self.path.as_deref().unwrap_or(Path::new("."));
         let check = || {
-            let taken = self.path.is_some()
-                && path.metadata().is_ok_and(|it| it.len() > 0 || !it.is_file());
             ensure!(
-                !taken || identify(path).is_some(),
+                self.path.is_none() || is_free(path),
                 "it exists and is not a receipt, so it is not replaced"
             );
             let folder = files::folder_of(path);
@@ -30,7 +28,17 @@ impl Out {
     }
 
     pub(crate) fn write(&self, history: &History) -> Result<PathBuf> {
-        let path = self.path.clone().unwrap_or_else(|| default_path(history));
+        let path = match &self.path {
+            Some(path) if is_free(path) => path.clone(),
+            Some(taken) => {
+                note(&format!(
+                    "{} now holds something else, so the receipt goes elsewhere.",
+                    taken.display()
+                ));
+                default_path(history)
+            }
+            None => default_path(history),
+        };
         files::replace(&path, history.receipt.as_bytes(), Readers::Anyone).map_err(|error| {
             let advice = format!(
                 "The log has everything. For the receipt: plimsoll history {}",
@@ -42,11 +50,14 @@ impl Out {
     }
 }
 
-/// The seal and the checkpoint of the receipt in a file, if it holds one.
-pub(crate) fn identify(path: &Path) -> Option<(Digest, Checkpoint)> {
+/// The seal and the signed checkpoint of the receipt in a file, if it holds one.
+pub(crate) fn identify(path: &Path) -> Option<(Digest, String)> {
     let text = path.is_file().then(|| read_receipt(path).ok()).flatten()?;
-    let receipt = Receipt::parse(&text).ok()?;
-    Some((receipt.subject, Checkpoint::unverified(&receipt.checkpoint).ok()?))
+    Receipt::parse(&text).ok().map(|receipt| (receipt.subject, receipt.checkpoint))
+}
+
+fn is_free(path: &Path) -> bool {
+    !path.metadata().is_ok_and(|it| it.len() > 0 || !it.is_file()) || identify(path).is_some()
 }
 
 /// `NAME-HASH.receipt.json`, with a number if another log's receipt or a later one has that name.
@@ -62,10 +73,12 @@ fn default_path(history: &History) -> PathBuf {
     name.truncate(60);
     let stem =
         format!("{}-{}", if name.is_empty() { "seal" } else { &name }, &claim.hash.hex()[..8]);
-    let outdated = |(seal, old): (Digest, Checkpoint)| {
-        seal == claim.hash
-            && old.origin == checkpoint.origin
-            && (old.head.size < checkpoint.head.size || old == *checkpoint)
+    let precedes = |old: Checkpoint| {
+        old == *checkpoint
+            || (old.origin == checkpoint.origin && old.head.size < checkpoint.head.size)
+    };
+    let outdated = |(seal, note): (Digest, String)| {
+        seal == claim.hash && Checkpoint::unverified(&note).is_ok_and(precedes)
     };
     let numbered = (2..u32::MAX).map(|number| format!("{stem}.{number}"));
     let mut paths = [stem.clone()]

@@ -5,6 +5,7 @@ use std::path::Path;
 use plimsoll::{
     Attempt, Claim, Contents, Judgement, Logged, Outcome, Report, Verdict, results::Statement,
 };
+use plimsoll_prereg::TermOutcome;
 use plimsoll_receipt::Status;
 use serde_json::{Value, json};
 
@@ -56,7 +57,9 @@ pub(crate) fn attested(
         output.line("These results were logged before, so this is no new attempt.");
     }
     output.line("");
-    grounds(&mut output, &attempt.judgement, &reasons);
+    let terms = TermOutcome::all(&claim.seal, &attempt.attestation);
+    output.json["terms"] = json!(terms);
+    grounds(&mut output, &terms, &reasons);
     output.line("");
     output.field("Rule", &claim.seal.decision_rule.expression);
     let earlier =
@@ -128,7 +131,11 @@ pub(crate) fn report(context: &Context, report: &Report, receipt: &Path) -> Outp
             );
         }
         match listed.last() {
-            Some(latest) => grounds(&mut output, &latest.judgement, &latest.judgement.reasons),
+            Some(latest) => grounds(
+                &mut output,
+                &TermOutcome::all(&claim.seal, &latest.attestation),
+                &latest.judgement.reasons,
+            ),
             None => output.line("  No attempt is logged."),
         }
         output.line("");
@@ -151,9 +158,9 @@ fn promise(output: &mut Output, claim: &Claim) {
 }
 
 /// Each term with its value and outcome, and why an attempt is INVALID.
-fn grounds(output: &mut Output, judgement: &Judgement, reasons: &[String]) {
-    let width = judgement.terms.iter().map(|it| it.term.len()).max().unwrap_or(0).min(60);
-    for term in &judgement.terms {
+fn grounds(output: &mut Output, terms: &[TermOutcome], reasons: &[String]) {
+    let width = terms.iter().map(|it| it.term.len()).max().unwrap_or(0).min(60);
+    for term in terms {
         let (tone, word) = match term.holds {
             Some(true) => (Exit::Done, "    met      "),
             Some(false) => (Exit::Failed, "    not met  "),
@@ -188,11 +195,14 @@ fn closing(output: &mut Output, context: &Context, report: &Report, receipt: &Pa
 
     let (origin, size, time) =
         (&contents.checkpoint.origin, contents.checkpoint.head.size, contents.time);
-    let signed = report
-        .checks
-        .iter()
-        .any(|check| check.name == "checkpoint" && check.status == Status::Passed);
+    let status =
+        |name| report.checks.iter().find(|check| check.name == name).map(|check| check.status);
+    let (signed, contradicted) = (
+        status("checkpoint") == Some(Status::Passed),
+        status("consistency") == Some(Status::Failed),
+    );
     let (voucher, who) = match context.own_log_key() {
+        _ if contradicted => ("nobody", "But the log now contradicts that.".to_owned()),
         _ if !signed => (
             "nobody",
             format!(
@@ -213,7 +223,7 @@ fn closing(output: &mut Output, context: &Context, report: &Report, receipt: &Pa
         format_args!(
             "{} ({})",
             receipt.display(),
-            if signed && report.failure().is_none() { "verified" } else { "not verified" }
+            if signed && !contradicted { "verified" } else { "not verified" }
         ),
     );
     if !report.disclosures.is_empty() {
@@ -232,7 +242,7 @@ fn attempt_json(attempt: &Attempt) -> Value {
     json!({
         "attempt": number, "verdict": judgement.verdict, "digest": digest, "index": index, "time": time.to_string(),
         "n_evaluated": attestation.n_evaluated, "rows_used": judgement.rows_used, "results": attestation.results,
-        "terms": judgement.terms, "reasons": judgement.reasons,
+        "results_digest": attempt.results_digest, "reasons": judgement.reasons,
     })
 }
 
