@@ -12,7 +12,7 @@ use plimsoll_proto::{
     },
 };
 use plimsoll_service::{Service, Token};
-use tokio::sync::mpsc;
+use tokio::sync::{Semaphore, mpsc};
 use tokio_stream::wrappers::ReceiverStream;
 use tokio_util::sync::CancellationToken;
 use tonic::{Request, Response, Status, Streaming, service::Routes};
@@ -21,6 +21,9 @@ use crate::{error::Error, history::Histories, sequencer::Submission, store::Stor
 
 /// Requests of one stream that may await their commit, and parts of a history that may await sending.
 const PIPELINE: usize = 32;
+
+/// Reads that run at once. Each has a thread, and each thread its own heap.
+const READERS: usize = 4;
 
 type Reply<T> = Result<Response<T>, Status>;
 
@@ -32,7 +35,7 @@ pub(crate) async fn service(
 ) -> Service {
     let (health, _) = tonic_health::server::health_reporter();
     health.set_serving::<LedgerServer<Rpcs>>().await;
-    let rpcs = Rpcs { store, queue, shutdown: shutdown.clone() };
+    let rpcs = Rpcs { store, queue, readers: Semaphore::new(READERS), shutdown: shutdown.clone() };
     let routes =
         Routes::new(LedgerServer::with_interceptor(rpcs, move |request| token.demand(request)));
     Service { name: ledger_server::SERVICE_NAME, routes, health, shutdown }
@@ -41,6 +44,7 @@ pub(crate) async fn service(
 struct Rpcs {
     store: Arc<Store>,
     queue: Queue,
+    readers: Semaphore,
     shutdown: CancellationToken,
 }
 
@@ -50,7 +54,7 @@ impl Rpcs {
         &self,
         read: impl FnOnce(&Store) -> Result<T, Error> + Send + 'static,
     ) -> Result<T, Status> {
-        let store = Arc::clone(&self.store);
+        let (store, _turn) = (Arc::clone(&self.store), self.readers.acquire().await);
         let read = tokio::task::spawn_blocking(move || read(&store)).await;
         Ok(read.map_err(|_| Status::internal("a read panicked"))??)
     }
