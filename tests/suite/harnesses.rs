@@ -179,6 +179,53 @@ fn inspect_traps() {
     );
 }
 
+/// A zip of deflated members, as older versions of Inspect wrote.
+fn deflated(members: &[(&str, &Value)]) -> Vec<u8> {
+    let mut archive = rawzip::ZipArchiveWriter::new(Vec::new());
+    for (name, value) in members {
+        let (mut entry, config) = archive
+            .new_file(*name)
+            .compression_method(rawzip::CompressionMethod::DEFLATE)
+            .start()
+            .unwrap();
+        let mut writer = config
+            .wrap(flate2::write::DeflateEncoder::new(&mut entry, flate2::Compression::fast()));
+        serde_json::to_writer(&mut writer, value).unwrap();
+        let (encoder, descriptor) = writer.finish().unwrap();
+        encoder.finish().unwrap();
+        entry.finish(descriptor).unwrap();
+    }
+    archive.finish().unwrap()
+}
+
+#[test]
+fn an_inspect_zip_is_read_whole_with_any_repeated_member() {
+    let (user, log) = (sealed_for("inspect 0.3", "m", "grade", 2), inspect_log());
+    let (opening, header) = (json!({"eval": log["eval"]}), without(log.clone(), "/samples"));
+    let names = [
+        "samples/a_epoch_1.json",
+        "samples/b_epoch_1.json",
+        "samples/a_epoch_2.json",
+        "samples/b_epoch_2.json",
+    ];
+    let killed: Vec<_> = [("_journal/start.json", &opening)]
+        .into_iter()
+        .chain(names.into_iter().zip(log["samples"].as_array().unwrap()))
+        .collect();
+    for (more, expected) in [
+        (vec![("header.json", &header)], "PASS 0.750000 2 []"),
+        (vec![], "INVALID  [\"the run did not finish"),
+        (
+            vec![killed[2], ("header.json", &header)],
+            "sample 5 repeats the id and epoch of sample 2",
+        ),
+    ] {
+        user.write("log.eval", deflated(&[killed.clone(), more].concat()));
+        let found = outcome(&user, "log.eval");
+        assert!(found.contains(expected), "{found}");
+    }
+}
+
 /// Writes the lm-eval fixture as a run of just now, after `edit` has had each file.
 fn lm_eval_run(user: &User, edit: impl Fn(&str, String) -> Option<String>) {
     fs::remove_dir_all(user.path("out")).ok();

@@ -8,6 +8,7 @@ pub(crate) mod json_stream;
 pub(crate) mod parquet;
 pub(crate) mod sorter;
 pub(crate) mod yaml;
+pub(crate) mod zip;
 
 use std::{
     fs::File,

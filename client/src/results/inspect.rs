@@ -2,17 +2,12 @@
 //!
 //! A row is a sample with all its epochs. Records come in any order, so they are sorted by id.
 
-use std::{
-    collections::BTreeMap,
-    io::{BufRead, BufReader, Read},
-    path::Path,
-};
+use std::{collections::BTreeMap, io::BufRead, path::Path};
 
 use anyhow::{Context, Result, bail, ensure};
 use jiff::Timestamp;
 use plimsoll_canon::Digest;
 use plimsoll_prereg::Ratio;
-use rawzip::{CompressionMethod, ZipArchive};
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::value::RawValue;
 
@@ -23,7 +18,7 @@ use super::{
     format::Format,
     inspect_reducer::reduce,
 };
-use crate::files::{self, extension, json_stream::JsonStream, open_text, sorter::Sorter};
+use crate::files::{extension, json_stream::JsonStream, open_text, sorter::Sorter, zip};
 
 pub(super) const FORMAT: Format = Format {
     name: "Inspect AI",
@@ -34,9 +29,8 @@ pub(super) const FORMAT: Format = Format {
 };
 
 const SORT_MEMORY: usize = 64 << 20;
-/// The most that a member of a zip may unpack to, as a multiple of its packed size and in any case.
-const MAX_EXPANSION: u64 = 2000;
-const ALWAYS_UNPACKED_BYTES: u64 = 64 << 20;
+/// The only header of a run that was killed.
+const OPENING_HEADER: &str = "_journal/start.json";
 
 #[derive(Deserialize)]
 struct Eval {
@@ -159,52 +153,17 @@ fn read(path: &Path, collector: &mut Collector) -> Result<Run> {
 
 impl Log {
     fn read_zip(&mut self, path: &Path) -> Result<()> {
-        let (file, mut buffer) = (files::open(path)?, vec![0; rawzip::RECOMMENDED_BUFFER_SIZE]);
-        let size = file.metadata()?.len();
-        let archive = ZipArchive::from_file(file, &mut buffer)
-            .context("not a whole zip file, so the log is truncated")?;
-        let (progress, mut entries) =
-            (files::progress(path, size, archive.entries_hint()), archive.entries(&mut buffer));
-        let mut zstd = zstd::zstd_safe::DCtx::create();
-        while let Some(entry) = entries.next_entry()? {
-            progress.inc(1);
-            let name = String::from_utf8_lossy(entry.file_path().as_ref()).into_owned();
-            let is_sample = name.starts_with("samples/") && !name.ends_with('/');
-            // A run that was killed has only its opening header.
-            if !(is_sample
-                || name == "header.json"
-                || (name == "_journal/start.json" && self.eval.is_none()))
-            {
-                continue;
+        let is_sample = |name: &str| name.starts_with("samples/");
+        let wanted =
+            |name: &str| is_sample(name) || name == "header.json" || name == OPENING_HEADER;
+        zip::members(path, wanted, |name, member| {
+            let mut stream = JsonStream::new(member);
+            match name {
+                _ if is_sample(name) => self.read_sample(&mut stream).and_then(|()| stream.end()),
+                OPENING_HEADER if self.eval.is_some() => Ok(()),
+                _ => self.read_document(&mut stream),
             }
-            let limit = entry
-                .compressed_size_hint()
-                .saturating_mul(MAX_EXPANSION)
-                .max(ALWAYS_UNPACKED_BYTES);
-            ensure!(
-                entry.uncompressed_size_hint() <= limit,
-                "{name} unpacks to more than the limit of {MAX_EXPANSION} times its size"
-            );
-            let member = archive.get_entry(entry.wayfinder())?;
-            let packed = BufReader::new(member.reader());
-            let unpacked: Box<dyn Read> = match entry.compression_method() {
-                CompressionMethod::STORE => Box::new(packed),
-                CompressionMethod::DEFLATE => {
-                    Box::new(flate2::bufread::DeflateDecoder::new(packed))
-                }
-                CompressionMethod::ZSTD => Box::new(zstd::Decoder::with_context(packed, &mut zstd)),
-                _ => bail!("{name} is compressed with neither deflate nor zstd"),
-            };
-            let mut stream =
-                JsonStream::new(BufReader::new(member.verifying_reader(unpacked).take(limit)));
-            let read = if is_sample {
-                self.read_sample(&mut stream).and_then(|()| stream.end())
-            } else {
-                self.read_document(&mut stream)
-            };
-            read.context(name)?;
-        }
-        Ok(())
+        })
     }
 
     fn read_document(&mut self, stream: &mut JsonStream<impl BufRead>) -> Result<()> {
