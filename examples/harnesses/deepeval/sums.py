@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from deepeval import evaluate
+from deepeval.evaluate import evaluate
 from deepeval.metrics import ExactMatchMetric
 from deepeval.test_case import LLMTestCase
 
