@@ -146,10 +146,14 @@ fn a_draft_takes_names_from_a_pilot_and_cannot_be_sealed_unfinished() {
     user.json("init --from lm-eval --out draft.yaml", 0);
     user.refused("init --out draft.yaml", "exists");
     let draft = user.read("draft.yaml");
-    assert!(
-        user.json("check draft.yaml", 2)["violations"]
-            .to_string()
-            .contains("/decision_rule/expression")
+    let open: Vec<_> = (1..)
+        .zip(draft.lines())
+        .filter(|(_, line)| line.contains("# FILL IN"))
+        .map(|(number, _)| number.to_string())
+        .collect();
+    assert_eq!(
+        crate::each(&user.json("check draft.yaml", 2)["violations"], "line"),
+        open.join(" ")
     );
 
     let fill = |line: &str| match line.split_once(":  # FILL IN").map(|(name, _)| name) {

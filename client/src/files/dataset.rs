@@ -136,7 +136,8 @@ fn header_of(path: &Path, table: &mut Table) -> anyhow::Result<Vec<String>> {
             set_apart || ((titles == 1 || worded) && names.iter().all(is_name)),
             "its first lines could be a title or rows; remove the title or put a blank line under it, or if it has one column, add a first line `sep=,`"
         );
-        mention(&format!("{}: passed over the title above the header {names:?}.", path.display()));
+        let file = path.to_string_lossy();
+        mention(&format!("In {file:?}, passed over the title above the header {names:?}."));
     }
     // Only the first may be blank: pandas writes its index there.
     if let Some(column) = names.iter().skip(1).position(|name| name.trim().is_empty()) {

@@ -46,10 +46,10 @@ pub fn show_progress() {
     SHOW_PROGRESS.store(true, Ordering::Relaxed);
 }
 
+/// Users' text in `message` must be escaped already.
 fn mention(message: &str) {
     if SHOW_PROGRESS.load(Ordering::Relaxed) {
-        writeln!(std::io::stderr(), "{}", message.escape_debug().to_string().replace("\\\"", "\""))
-            .ok();
+        writeln!(std::io::stderr(), "{message}").ok();
     }
 }
 

@@ -28,7 +28,7 @@ pub(super) struct Source {
 const SYSTEM: &str = "/subject/system_under_test";
 pub(super) const DATASET: &str = "/dataset";
 
-pub(super) const SOURCES: [Source; 4] = [
+pub(super) static SOURCES: [Source; 4] = [
     Source { parent: SYSTEM, path: "prompt_path", digest: "prompt_sha256", hash: Some(hash_text) },
     Source {
         parent: SYSTEM,
@@ -67,23 +67,19 @@ pub(super) fn seal(tree: &Node, folder: &Path) -> Result<Document> {
     if header.is_none() {
         found.push(Violation::new("/dataset/header", "type", "expected true or false"));
     }
-    let mut named = Vec::new();
-    for source in &SOURCES {
-        match take(&mut seal, source.parent, source.path)
-            .as_ref()
-            .map(|given| patterns(given, source))
-        {
-            Some(Some(patterns)) => named.push((source, patterns)),
-            Some(None) => {
-                found.push(Violation::new(source.pointer(source.path), "type", "expected a path"))
-            }
-            None => {}
-        }
-    }
+    let given =
+        |source: &'static Source| Some((source, take(&mut seal, source.parent, source.path)?));
+    let given: Vec<_> = SOURCES.iter().filter_map(given).collect();
 
     // Every mistake in the file is reported before a large dataset is read.
-    let mut trial = seal.clone();
-    for (source, _) in &named {
+    let (mut trial, mut named) = (seal.clone(), Vec::new());
+    for (source, given) in given {
+        match patterns(&given, source) {
+            Some(patterns) => named.push((source, patterns)),
+            None => {
+                found.push(Violation::new(source.pointer(source.path), "type", "expected a path"))
+            }
+        }
         fill(&mut trial, source.parent, source.digest, json!(Digest([0; 32])));
         if source.hash.is_none() {
             fill(&mut trial, DATASET, "n", json!(1));

@@ -1,6 +1,6 @@
 //! Results files, as harnesses write them.
 //!
-//! A reader only finds rows and hands them to the [`Collector`], which aggregates. To add a
+//! A reader only finds rows and hands them to the collector, which aggregates. To add a
 //! harness, write its reader and list it in `format.rs`.
 
 mod cell;

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 from deepeval.evaluate import evaluate
-from deepeval.metrics import ExactMatchMetric
+from deepeval.metrics import BaseMetric, ExactMatchMetric
 from deepeval.test_case import LLMTestCase
 
 import canned
@@ -19,4 +19,5 @@ def case(row: dict[str, str]) -> LLMTestCase:
 
 if __name__ == "__main__":
     rows = [json.loads(line) for line in SUMS.read_text().splitlines()]
-    evaluate(test_cases=[case(row) for row in rows], metrics=[ExactMatchMetric()])
+    metrics: list[BaseMetric] = [ExactMatchMetric()]
+    evaluate(test_cases=[case(row) for row in rows], metrics=metrics)
