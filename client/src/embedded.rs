@@ -30,7 +30,6 @@ const NOTICE_AFTER: u32 = 200;
 pub struct Embedded {
     home: Home,
     ledger: Ledger,
-    validator: Option<Service>,
     shutdown: CancellationToken,
     _lock: File,
 }
@@ -53,9 +52,9 @@ impl Embedded {
         match turn {
             Turn::Served(url) => Ok((Session::connect(&url, home, own(), PATIENCE).await?, None)),
             Turn::Ours(lock) => {
-                let mut embedded = Self::start(home, lock, CancellationToken::new()).await?;
-                let channel =
-                    embedded.validator.take().expect("it has just started").serve_in_process();
+                let (embedded, validator) =
+                    Self::start(home, lock, CancellationToken::new()).await?;
+                let channel = validator.serve_in_process();
                 match Session::over(channel, "the embedded log", home, own(), PATIENCE).await {
                     Ok(session) => Ok((session, Some(embedded))),
                     Err(error) => embedded.close().await.and(Err(error)),
@@ -78,7 +77,7 @@ impl Embedded {
             }
         };
         let incoming = options.bind(address).map_err(|error| Error::Usage(format!("{error:#}")))?;
-        let mut embedded = Self::start(home, lock, shutdown).await?;
+        let (embedded, validator) = Self::start(home, lock, shutdown).await?;
         let (url, _notice) = named(&notice_file(home), || {
             let url = format!("http://{}", incoming.local_addr()?);
             fs::remove_file(notice_file(home)).ok();
@@ -88,7 +87,7 @@ impl Embedded {
             ))
         })?;
         ready(&url, &named(home.folder(), || directories(home.log_folder()).log_key())?);
-        let served = embedded.validator.take().expect("it has just started").serve(incoming).await;
+        let served = validator.serve(incoming).await;
         embedded.close().await.and(named(home.folder(), || served))
     }
 
@@ -127,7 +126,11 @@ impl Embedded {
         }
     }
 
-    async fn start(home: &Home, lock: File, shutdown: CancellationToken) -> Result<Self> {
+    async fn start(
+        home: &Home,
+        lock: File,
+        shutdown: CancellationToken,
+    ) -> Result<(Self, Service)> {
         let (folder, log) = (home.log_folder(), directories(home.log_folder()));
         let started = async {
             if !folder.exists() {
@@ -148,7 +151,7 @@ impl Embedded {
         };
         let started = started.await;
         let (ledger, validator) = named(&folder, || started)?;
-        Ok(Self { home: home.clone(), ledger, validator: Some(validator), shutdown, _lock: lock })
+        Ok((Self { home: home.clone(), ledger, shutdown, _lock: lock }, validator))
     }
 }
 

@@ -72,28 +72,12 @@ impl Histories {
     /// Reads the entries and passes each part to `send`, until that returns `false`.
     pub(crate) fn send(self, store: &Store, mut send: impl FnMut(Part) -> bool) -> Result<()> {
         let size = self.signed.head.size;
-        let mut prove = |indexes: &[u64],
-                         wrap: &dyn Fn(ProvenLeaf) -> Part,
-                         open: Option<TallySlot>| {
-            let (mut view, mut tiles) = (store.index.view(), store.index.view());
-            let mut prover = Tree::Log.prover(&mut tiles, size);
-            let mut wanted = open.is_none_or(|slot| send(Part::History(slot)));
-            for &index in indexes {
-                let stored = store.leaf(&mut view, index)?;
-                let document = match &stored.leaf {
-                    Leaf::Entry(entry) => store.document(&mut view, index, &entry.digest)?.into(),
-                    Leaf::Tally(_) => bytes::Bytes::new(),
-                };
-                let proof = prover.inclusion(index)?.to_bytes().into();
-                wanted = wanted
-                    && send(wrap(ProvenLeaf { index, leaf: stored.bytes.into(), proof, document }));
-            }
-            Result::<bool>::Ok(wanted)
-        };
         for (indexes, slot) in self.subjects {
-            let mut open = Some(slot);
+            if !send(Part::History(slot)) {
+                return Ok(());
+            }
             for indexes in indexes.chunks(ENTRIES_PER_VIEW) {
-                if !prove(indexes, &Part::Entry, open.take())? {
+                if !prove(store, size, indexes, |entry| send(Part::Entry(entry)))? {
                     return Ok(());
                 }
             }
@@ -101,8 +85,31 @@ impl Histories {
         let end = |tally| {
             Part::End(HistoryEnd { tally: Some(tally), checkpoint: self.signed.checkpoint.clone() })
         };
-        prove(&[size - 1], &end, None).map(drop)
+        prove(store, size, &[size - 1], |tally| send(end(tally))).map(drop)
     }
+}
+
+/// Passes on each leaf with its proof in the log of `size`, and tells whether `send` wants more.
+fn prove(
+    store: &Store,
+    size: u64,
+    indexes: &[u64],
+    mut send: impl FnMut(ProvenLeaf) -> bool,
+) -> Result<bool> {
+    let (mut view, mut tiles) = (store.index.view(), store.index.view());
+    let mut prover = Tree::Log.prover(&mut tiles, size);
+    for &index in indexes {
+        let stored = store.leaf(&mut view, index)?;
+        let document = match &stored.leaf {
+            Leaf::Entry(entry) => store.document(&mut view, index, &entry.digest)?.into(),
+            Leaf::Tally(_) => bytes::Bytes::new(),
+        };
+        let proof = prover.inclusion(index)?.to_bytes().into();
+        if !send(ProvenLeaf { index, leaf: stored.bytes.into(), proof, document }) {
+            return Ok(false);
+        }
+    }
+    Ok(true)
 }
 
 struct Walk<'a> {

@@ -8,7 +8,7 @@ use tonic::Code;
 
 const CACHED_KEYS: usize = 4096;
 
-/// A submission that only the ledger can still refuse, or an attestation's seal.
+/// A submission that conforms. An attestation has yet to be checked against its seal.
 pub(crate) struct Checked {
     pub submission: v1::Submission,
     pub digest: Digest,
@@ -27,17 +27,11 @@ impl Checked {
             |digest: Option<Digest>| digest.map(|it| it.0.to_vec().into()).unwrap_or_default();
         let digest = document.digest();
         let (body, canonical) = document.into_parts();
-        let (kind, seal, name, attestation) = match body {
-            Body::Seal(seal) => (
-                DocumentKind::Seal,
-                seal.supersedes.map(|it| it.seal_hash),
-                seal.subject.name,
-                None,
-            ),
-            Body::Start(start) => (DocumentKind::Start, Some(start.starts), String::new(), None),
-            Body::Attestation(it) => {
-                (DocumentKind::Attestation, Some(it.seal_hash), String::new(), Some(it))
-            }
+        let seal = body.named_seal();
+        let (kind, name, attestation) = match body {
+            Body::Seal(seal) => (DocumentKind::Seal, seal.subject.name, None),
+            Body::Start(_) => (DocumentKind::Start, String::new(), None),
+            Body::Attestation(it) => (DocumentKind::Attestation, String::new(), Some(it)),
         };
         let submission = v1::Submission {
             kind: kind.into(),

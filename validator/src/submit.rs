@@ -65,17 +65,10 @@ impl Validator {
             let prepared =
                 Prepared { checked: Checked::new(document, key, None, None), seal: None };
             self.send(prepared, WhenFull::Refuse).await?.ticket.answer().await?;
-        } else {
-            match document.body() {
-                Body::Attestation(it) => it
-                    .check_against(&*self.seals.get(it.seal_hash).await?)
-                    .map_err(nonconforming)?,
-                Body::Start(start) => drop(self.seals.get(start.starts).await?),
-                Body::Seal(seal) => {
-                    if let Some(older) = &seal.supersedes {
-                        self.seals.get(older.seal_hash).await?;
-                    }
-                }
+        } else if let Some(hash) = document.body().named_seal() {
+            let seal = self.seals.get(hash).await?;
+            if let Body::Attestation(attestation) = document.body() {
+                attestation.check_against(&seal).map_err(nonconforming)?;
             }
         }
         Ok(v1::ValidateResponse { digest, canonical })

@@ -115,8 +115,8 @@ fn delimited(path: &Path, header: bool, sorter: &mut Sorter) -> anyhow::Result<(
     let (mut chunk, mut row) = (Chunk::new(sorter, canonical), StringRecord::new());
     let names_bytes: usize = names.iter().flatten().map(String::len).sum();
     while let Some(line) = table.next(&mut row)? {
-        let trimmed = row.iter().collect();
-        chunk.push(row.as_slice().len() + names_bytes, (line, trimmed))?;
+        let cells = row.iter().collect();
+        chunk.push(row.as_slice().len() + names_bytes, (line, cells))?;
     }
     chunk.flush()
 }

@@ -8,7 +8,7 @@ use std::io::BufRead;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::Deserialize;
 
-/// The largest value that a results file may hand out in one piece: a row, or an Inspect sample.
+/// The largest value that a results file may hand out in one piece, such as a row.
 const MAX_PIECE_BYTES: usize = 128 << 20;
 const MAX_NAME_BYTES: usize = 1 << 20;
 const TRUNCATED: &str = "the file ends in the middle of a value, so it is truncated";

@@ -25,6 +25,13 @@ pub(super) struct Source {
     hash: Option<fn(&Path) -> Result<Digest>>,
 }
 
+impl Source {
+    /// Whether the file supplies this member of the parent: its digest, or a dataset's size.
+    pub(super) fn fills(&self, member: &str) -> bool {
+        member == self.digest || member == "n"
+    }
+}
+
 const SYSTEM: &str = "/subject/system_under_test";
 pub(super) const DATASET: &str = "/dataset";
 
@@ -227,9 +234,7 @@ fn explain(violations: Violations) -> Vec<Violation> {
             if parent == "/decision_rule" && FROM_RULE.contains(&name) {
                 violation.message += ", and the expression does not settle it";
                 return (!rule_is_faulty).then_some(violation);
-            } else if let Some(source) =
-                sources().find(|source| source.digest == name || name == "n")
-            {
+            } else if let Some(source) = sources().find(|source| source.fills(name)) {
                 violation.message =
                     format!("is missing; give it, or name the file in `{}`", source.path);
             }

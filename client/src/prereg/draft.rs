@@ -8,6 +8,8 @@ use crate::results::{Metric, Results};
 
 /// Metrics beyond these are listed in a comment.
 const DRAFTED_METRICS: usize = 5;
+/// The precision that a draft states.
+pub const DRAFT_PRECISION: u8 = 6;
 
 /// Drafts a pre-registration. A `pilot` run supplies names, but never the threshold: what is left
 /// empty, the author must decide, and the file cannot be sealed until then.
@@ -100,7 +102,7 @@ decision_rule:
   # or pass_rate.
   expression:  # FILL IN, for example: {id}.mean >= 0.80
   primary_metric: {id}
-  precision: 6
+  precision: {DRAFT_PRECISION}
 
 # Reasons for which a row may go unscored. With none, an unscored row makes an attempt INVALID.
 exclusions: []

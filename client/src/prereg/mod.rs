@@ -8,9 +8,12 @@ mod schema;
 use std::path::Path;
 
 use plimsoll_canon::JsonError;
-use plimsoll_prereg::{Envelope, Violation, Violations};
+use plimsoll_prereg::{Envelope, Kind, Violation, Violations};
 
-pub use self::{draft::draft, schema::json_schema};
+pub use self::{
+    draft::{DRAFT_PRECISION, draft},
+    schema::json_schema,
+};
 use crate::{
     Error, Result,
     files::{extension, read_text, yaml},
@@ -37,10 +40,8 @@ pub fn load(path: &Path) -> Result<Envelope> {
     };
     match (loaded, tree) {
         (Err(Error::Nonconforming { violations, .. }), Some(tree)) => {
-            let root = ["seal", "attestation", "start"]
-                .into_iter()
-                .find_map(|name| tree.get(name))
-                .unwrap_or(&tree);
+            let root =
+                Kind::ALL.into_iter().find_map(|kind| tree.get(kind.name())).unwrap_or(&tree);
             let locate =
                 |it: Violation| Violation { line: it.line.or(Some(root.line_of(&it.path))), ..it };
             let mut violations: Vec<_> = violations.0.into_iter().map(locate).collect();

@@ -24,9 +24,7 @@ fn describe(shape: &Shape, pointer: &str) -> Value {
                 property["description"] = json!(member.about);
                 properties.insert(member.name.to_owned(), property);
                 let mut sources = SOURCES.iter().filter(|source| source.parent == pointer);
-                if let Some(source) =
-                    sources.find(|source| source.digest == member.name || member.name == "n")
-                {
+                if let Some(source) = sources.find(|source| source.fills(member.name)) {
                     either.push(json!({"anyOf": [{"required": [member.name]}, {"required": [source.path]}]}));
                     let about = format!(
                         "The file from which `{}` is computed, relative to this one.",

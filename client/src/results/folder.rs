@@ -12,7 +12,7 @@ use walkdir::WalkDir;
 use super::{format, lm_eval};
 use crate::{
     Result,
-    files::{csv::is_delimited, extension, named, parquet::is_parquet},
+    files::{csv::is_delimited, extension, is_named_as_lines, named, parquet::is_parquet},
 };
 
 /// A file's size, inode and time of writing. Its `ctime` is left out, since `chmod` moves that too.
@@ -72,7 +72,8 @@ fn runs<'a>(files: &[&'a PathBuf]) -> Vec<&'a PathBuf> {
     let readable = |file: &&PathBuf| {
         is_delimited(file)
             || is_parquet(file)
-            || matches!(&*extension(file), "json" | "jsonl" | "ndjson" | "eval")
+            || is_named_as_lines(file)
+            || matches!(&*extension(file), "json" | "eval")
     };
     let files: Vec<_> = files.iter().copied().filter(readable).collect();
     let harness = |file: &PathBuf| Some(format::harness(file).ok()??.name);

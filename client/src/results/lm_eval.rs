@@ -181,7 +181,7 @@ fn read_samples(
                 .map_or(!PLAIN_MEMBERS.contains(&name), |names| names.iter().any(|it| it == name))
         };
         for &scope in scopes {
-            let set = collector.row_set(&format!("{scope} under the filter {filter}"))?;
+            let set = collector.row_set(&set_name(scope, &filter))?;
             collector.row(set, (scope == task).then_some(&id), line)?;
             for (name, value) in members.0.iter().filter(|(name, _)| is_metric(name)) {
                 let short = || short_names(scope, name, &filter, alone && scope == task);
@@ -210,7 +210,7 @@ fn read_samples(
         .chain(declared)
         .chain(filters.is_empty().then_some("none"))
     {
-        let set = collector.row_set(&format!("{task} under the filter {filter}"))?;
+        let set = collector.row_set(&set_name(task, filter))?;
         let found = collector.rows_in(set);
         ensure!(
             found >= expected,
@@ -287,4 +287,8 @@ fn siblings(path: &Path) -> Result<Vec<PathBuf>> {
     files.retain(|file| split_at_time(file).is_some_and(|(_, theirs)| theirs == time));
     files.sort();
     Ok(files)
+}
+
+fn set_name(task: &str, filter: &str) -> String {
+    format!("{task} under the filter {filter}")
 }

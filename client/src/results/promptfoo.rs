@@ -107,7 +107,7 @@ fn read(path: &Path, collector: &mut Collector) -> Result<Run> {
                 "result {position} cannot be assigned to one of the file's prompts and providers"
             )
         })?;
-        let set = collector.row_set(&format!("column {column}"))?;
+        let set = collector.row_set(&set_name(column))?;
         collector.row(set, row.test_idx.map(|id| id.to_string()).as_deref(), position)?;
         // A failed assertion sets `error` too. In older files only a real error has no grading.
         let errored = row
@@ -139,7 +139,7 @@ fn read(path: &Path, collector: &mut Collector) -> Result<Run> {
             .iter()
             .filter_map(|name| u32::try_from(totals[name].as_u64()?).ok())
             .fold(0, u32::saturating_add);
-        let set = collector.row_set(&format!("column {column}"))?;
+        let set = collector.row_set(&set_name(column))?;
         let found = collector.rows_in(set);
         ensure!(
             found >= expected.into(),
@@ -207,4 +207,8 @@ fn column_of([prompt, provider]: &[Option<String>; 2], columns: &[Value]) -> Opt
     };
     let mut found = columns.iter().enumerate().filter(|(_, column)| fits(column));
     found.next().filter(|_| found.next().is_none()).map(|(position, _)| position)
+}
+
+fn set_name(column: usize) -> String {
+    format!("column {column}")
 }

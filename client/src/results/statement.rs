@@ -4,7 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context, anyhow, bail, ensure};
-use jiff::{SignedDuration, Timestamp};
+use jiff::SignedDuration;
 use plimsoll_canon::Digest;
 use plimsoll_prereg::{Aggregate, Attestation, Attested, Seal, nearest};
 use plimsoll_receipt::Claim;
@@ -152,9 +152,7 @@ impl Results {
         compare("harness version", run.version.as_deref(), &harness.version, &same_version);
         compare("model", run.model.as_deref(), model, &|found| found == model);
 
-        let sealed =
-            i64::try_from(claim.time.0).ok().and_then(|it| Timestamp::from_millisecond(it).ok());
-        match run.began.zip(sealed) {
+        match run.began.zip(claim.time.timestamp()) {
             None => not_checked.push("start time"),
             Some((began, sealed)) if sealed.duration_since(began) > CLOCK_SKEW => {
                 mismatches.push(format!(

@@ -26,7 +26,8 @@ pub enum Kind {
 }
 
 impl Kind {
-    const ALL: [Self; 3] = [Self::Seal, Self::Attestation, Self::Start];
+    /// Every kind.
+    pub const ALL: [Self; 3] = [Self::Seal, Self::Attestation, Self::Start];
 
     /// The document's member name in an envelope.
     pub fn name(self) -> &'static str {
@@ -61,6 +62,17 @@ pub enum Body {
     Attestation(Attestation),
     /// Notice of a run.
     Start(Start),
+}
+
+impl Body {
+    /// The seal that it attests, starts or supersedes.
+    pub fn named_seal(&self) -> Option<Digest> {
+        match self {
+            Self::Seal(seal) => seal.supersedes.as_ref().map(|it| it.seal_hash),
+            Self::Attestation(attestation) => Some(attestation.seal_hash),
+            Self::Start(start) => Some(start.starts),
+        }
+    }
 }
 
 /// A document that conforms, with its canonical bytes.

@@ -16,9 +16,16 @@ const VERSION: u8 = 1;
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Time(pub u64);
 
+impl Time {
+    /// `None` if it lies beyond the calendar.
+    pub fn timestamp(self) -> Option<jiff::Timestamp> {
+        jiff::Timestamp::from_millisecond(self.0.try_into().ok()?).ok()
+    }
+}
+
 impl fmt::Display for Time {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match i64::try_from(self.0).ok().and_then(|it| jiff::Timestamp::from_millisecond(it).ok()) {
+        match self.timestamp() {
             Some(time) => write!(f, "{time:.0}"),
             None => write!(f, "{} ms after 1970", self.0),
         }

@@ -152,8 +152,11 @@ impl Context {
     }
 }
 
+/// The value of an option that takes either a text or the file that holds it.
+pub(crate) fn text_or_file(given: &str) -> Result<String> {
+    if Path::new(given).is_file() { read_text(Path::new(given)) } else { Ok(given.to_owned()) }
+}
+
 fn log_key(given: &str) -> Result<LogKey> {
-    let text =
-        if Path::new(given).is_file() { read_text(Path::new(given))? } else { given.to_owned() };
-    text.trim().parse().map_err(|error| Error::Usage(format!("--log-key: {error}")))
+    text_or_file(given)?.trim().parse().map_err(|error| Error::Usage(format!("--log-key: {error}")))
 }

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use plimsoll::{
     Digest, Error, PublicKey, Result, Violation, Violations, create_key,
-    files::{hash_dataset, hash_document, hash_text, read_text},
+    files::{hash_dataset, hash_document, hash_text},
     prereg,
     results::Results,
 };
@@ -14,15 +14,13 @@ use serde_json::{Value, json};
 
 use crate::{
     args::Hash,
-    context::Context,
+    context::{Context, text_or_file},
     output::{Exit, Output, json_text},
 };
 
-/// The precision that `init` writes.
-const DRAFT_PRECISION: u8 = 6;
-
 pub(crate) fn init(pilot: Option<&Path>, out: &Path) -> Result<Output> {
-    let pilot = pilot.map(|path| Results::read(path, precision(DRAFT_PRECISION)?)).transpose()?;
+    let pilot =
+        pilot.map(|path| Results::read(path, precision(prereg::DRAFT_PRECISION)?)).transpose()?;
     let draft = prereg::draft(&format!("{:.0}", jiff::Timestamp::now()), pilot.as_ref());
     files::create(out, draft.as_bytes(), Readers::Anyone)
         .map_err(|error| Error::File { path: out.to_owned(), cause: error.into() })?;
@@ -173,8 +171,7 @@ fn precision(digits: u8) -> Result<Precision> {
 }
 
 fn public_key(given: &str) -> Result<PublicKey> {
-    let text =
-        if Path::new(given).is_file() { read_text(Path::new(given))? } else { given.to_owned() };
+    let text = text_or_file(given)?;
     let text = text.trim();
     let hex = || {
         format!("sha256:{}", text.to_lowercase()).parse().ok().map(|Digest(bytes)| PublicKey(bytes))
