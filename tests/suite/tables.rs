@@ -41,6 +41,7 @@ fn a_table_gives_one_result_however_it_is_saved() {
         ("a.json", format!("[{}]", lines.trim().replace('\n', ",\n"))),
         ("array.jsonl", format!("[{}]", lines.trim().replace('\n', ","))),
         ("questions.csv", CLEAN.replace("id,", "q,").replace("4,d", "Count the cats,d")),
+        ("dashes.csv", CLEAN.replace(",a,", &format!(",{},", "\u{2212}".repeat(300_000)))),
         ("numbered-column.csv", CLEAN.replace("note", "5")),
         ("by-id.jsonl", lines.replace("accuracy", "acc")),
         ("nested.jsonl", nested),

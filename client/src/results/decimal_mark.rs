@@ -25,9 +25,13 @@ impl Marks {
     /// Rewrites a number with a decimal point and no grouping. Any other cell stays as it is.
     pub(super) fn with_point<'a>(&mut self, cell: &'a str, line: u64) -> Cow<'a, str> {
         let cell = cell.trim();
-        if let Some(rest) = cell.strip_prefix('\u{2212}') {
-            return format!("-{}", self.with_point(rest, line)).into();
+        match cell.strip_prefix('\u{2212}') {
+            Some(rest) => format!("-{}", self.rewrite(rest.trim(), line)).into(),
+            None => self.rewrite(cell, line),
         }
+    }
+
+    fn rewrite<'a>(&mut self, cell: &'a str, line: u64) -> Cow<'a, str> {
         let (sign, unsigned) = cell.split_at(cell.starts_with(['-', '+']).into());
         let (digits, exponent) =
             unsigned.split_at(unsigned.find(['e', 'E']).unwrap_or(unsigned.len()));
