@@ -2,6 +2,7 @@
 
 use std::io::Write;
 
+use parquet::{file::writer::SerializedFileWriter, schema::parser::parse_message_type};
 use plimsoll_tests::{User, repository};
 use serde_json::Value;
 
@@ -73,6 +74,18 @@ fn parquet_rows_are_their_json_values() {
     let (parquet, expected) = (fixture("types.parquet"), digest("a.jsonl", fixture("types.jsonl")));
     assert_eq!(digest("a.parquet", &parquet), expected);
     assert_eq!(digest("a.parquet.gz", gzip(&parquet)), expected);
+}
+
+#[test]
+fn a_parquet_column_nested_too_deeply_is_refused() {
+    let (open, close) = ("required group g {".repeat(256), "}".repeat(256));
+    let schema = parse_message_type(&format!("message m {{ {open} required int32 a; {close} }}"));
+    let writer = SerializedFileWriter::new(Vec::new(), schema.unwrap().into(), <_>::default());
+    let user = User::default();
+    user.write("a.parquet", writer.unwrap().into_inner().unwrap());
+    for command in ["hash --dataset a.parquet", "results a.parquet"] {
+        user.refused(command, "nested more than 256 levels deep");
+    }
 }
 
 #[test]

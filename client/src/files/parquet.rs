@@ -19,6 +19,8 @@ use super::{extension, is_gzip, open, open_unzipped, progress};
 
 /// Values of one column that are decoded at a time. Each may be a megabyte.
 const BATCH_ROWS: usize = 64;
+/// Levels of the schema above a value. Reading a row takes stack for each.
+const MAX_LEVELS: usize = 256;
 
 pub(crate) fn is_parquet(path: &Path) -> bool {
     matches!(&*extension(path), "parquet" | "pq")
@@ -41,6 +43,11 @@ impl<'a> File<'a> {
         let size = file.metadata()?.len();
         let reader =
             guarded(|| SerializedFileReader::new(file).context("not a whole Parquet file"))?;
+        let columns = reader.metadata().file_metadata().schema_descr().columns();
+        ensure!(
+            columns.iter().all(|column| column.path().parts().len() <= MAX_LEVELS),
+            "a column is nested more than {MAX_LEVELS} levels deep"
+        );
         Ok(Self { path, size, reader })
     }
 
