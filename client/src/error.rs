@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
-use plimsoll_prereg::Violations;
 use plimsoll_proto::v1::Refusal;
+use plimsoll_shape::Violations;
 
 /// A result with this crate's [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;

@@ -40,8 +40,9 @@ mod session;
 mod trust;
 
 pub use plimsoll_canon::{Digest, PublicKey, SigningKey};
-pub use plimsoll_prereg::{Document, Envelope, Judgement, Verdict, Violation, Violations};
+pub use plimsoll_prereg::{Document, Envelope, Judgement, Verdict};
 pub use plimsoll_receipt::{Attempt, Claim, Contents, Outcome, Report};
+pub use plimsoll_shape::{Violation, Violations};
 pub use plimsoll_tlog::LogKey;
 
 #[cfg(feature = "embedded")]

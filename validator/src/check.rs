@@ -1,8 +1,9 @@
 //! The checks that need no log: conformance and the signature.
 
 use plimsoll_canon::{Digest, PublicKey, Signature, Verifier};
-use plimsoll_prereg::{Attestation, Body, Document, Envelope, Kind, Violation, Violations};
+use plimsoll_prereg::{Attestation, Body, Document, Envelope, Kind};
 use plimsoll_proto::v1::{self, DocumentKind, Refusal};
+use plimsoll_shape::{Violation, Violations};
 use quick_cache::sync::Cache;
 use tonic::Code;
 

@@ -1,5 +1,6 @@
 //! Reading users' files. What is read here never leaves the machine; only digests do.
 
+pub(crate) mod authored;
 pub(crate) mod csv;
 mod csv_guard;
 mod dataset;

@@ -8,7 +8,7 @@ use std::{
 
 use anyhow::ensure;
 use plimsoll_canon::{Json, JsonError, MAX_DEPTH, MAX_DOCUMENT_BYTES};
-use plimsoll_prereg::Violation;
+use plimsoll_shape::Violation;
 use saphyr_parser::{Event, Parser, ScalarStyle, StrInput, Tag};
 
 #[derive(Debug, Clone)]

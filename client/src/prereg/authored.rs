@@ -2,17 +2,17 @@
 
 use std::path::{Path, PathBuf};
 
-use plimsoll_canon::{CANON_VERSION, Digest, Json};
-use plimsoll_prereg::{
-    Document, Kind, Rule, SEAL, SPEC_VERSION, Shape, Violation, Violations, nearest,
-};
+use plimsoll_canon::{CANON_VERSION, Digest};
+use plimsoll_prereg::{Document, Kind, Rule, SEAL, SPEC_VERSION};
+use plimsoll_shape::{Violation, Violations, nearest};
 use serde_json::{Value, json};
 
 use crate::{
     Error, Result,
     files::{
+        authored::{as_bool, convert, fill, items, take},
         hash_config, hash_dataset, hash_text,
-        yaml::{self, Node},
+        yaml::Node,
     },
 };
 
@@ -126,41 +126,11 @@ fn check(seal: &Value) -> Result<Document, Violations> {
     Document::parse(Kind::Seal, seal.to_string().as_bytes())
 }
 
-/// Types each scalar by the place where it stands, so `version: 1.10` keeps its zero.
-fn convert(node: &Node, shape: &Shape) -> Value {
-    match (&*node.value, shape) {
-        (yaml::Value::Map(given), _) => {
-            let members = if let Shape::Object(members) = shape { *members } else { &[] };
-            let shape = |name: &str| {
-                members.iter().find(|it| it.name == name).map_or(&Shape::Text, |it| &it.shape)
-            };
-            given.iter().map(|(name, node)| (name.clone(), convert(node, shape(name)))).collect()
-        }
-        (yaml::Value::List(items), Shape::List(shape, _)) => {
-            items.iter().map(|it| convert(it, shape)).collect()
-        }
-        (yaml::Value::List(items), _) => items.iter().map(|it| convert(it, &Shape::Text)).collect(),
-        (yaml::Value::Scalar { text, plain: true }, Shape::Bool) => json!(as_bool(text)),
-        (yaml::Value::Scalar { .. }, Shape::Integer(..)) => {
-            json!(node.to_json().unwrap_or(Json::Null))
-        }
-        (yaml::Value::Scalar { .. }, _) => json!(node.text()),
-    }
-}
-
-fn as_bool(text: &str) -> Option<bool> {
-    match &*text.to_lowercase() {
-        "true" | "yes" => Some(true),
-        "false" | "no" => Some(false),
-        _ => None,
-    }
-}
-
 fn fill_defaults(seal: &mut Value) {
     fill(seal, "", "plimsoll_version", json!(SPEC_VERSION));
     fill(seal, "", "canon_version", json!(CANON_VERSION));
     fill(seal, "", "exclusions", json!([]));
-    for metric in seal.get_mut("metrics").and_then(Value::as_array_mut).into_iter().flatten() {
+    for metric in items(seal, "/metrics") {
         if let Some(id) = metric.get("id").cloned() {
             fill(metric, "", "name", id);
         }
@@ -176,15 +146,6 @@ fn fill_defaults(seal: &mut Value) {
         fill(seal, "/decision_rule", "threshold", json!(term.literal));
         fill(seal, "/decision_rule", "comparison", json!(term.demands()));
     }
-}
-
-/// Sets a member unless it is given, and returns what stands there.
-fn fill<'a>(seal: &'a mut Value, parent: &str, name: &str, value: Value) -> Option<&'a Value> {
-    Some(seal.pointer_mut(parent)?.as_object_mut()?.entry(name).or_insert(value))
-}
-
-fn take(seal: &mut Value, parent: &str, name: &str) -> Option<Value> {
-    seal.pointer_mut(parent)?.as_object_mut()?.remove(name)
 }
 
 /// One path, or for a dataset one or more.

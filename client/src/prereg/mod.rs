@@ -8,7 +8,8 @@ mod schema;
 use std::path::Path;
 
 use plimsoll_canon::JsonError;
-use plimsoll_prereg::{Envelope, Kind, Violation, Violations};
+use plimsoll_prereg::{Envelope, Kind};
+use plimsoll_shape::Violations;
 
 pub use self::{
     draft::{DRAFT_PRECISION, draft},
@@ -16,7 +17,7 @@ pub use self::{
 };
 use crate::{
     Error, Result,
-    files::{extension, read_text, yaml},
+    files::{authored::locate, extension, read_text, yaml},
 };
 
 /// Reads a pre-registration, or any document or envelope in JSON, and hashes the files that it names.
@@ -42,14 +43,10 @@ pub fn load(path: &Path) -> Result<Envelope> {
         (Err(Error::Nonconforming { violations, .. }), Some(tree)) => {
             let root =
                 Kind::ALL.into_iter().find_map(|kind| tree.get(kind.name())).unwrap_or(&tree);
-            let locate =
-                |it: Violation| Violation { line: it.line.or(Some(root.line_of(&it.path))), ..it };
-            let mut violations: Vec<_> = violations.0.into_iter().map(locate).collect();
-            violations.sort_by_key(|it| it.line);
             let expression =
                 root.get("decision_rule").and_then(|rule| rule.get("expression")?.text());
             Err(Error::Nonconforming {
-                violations: Violations(violations),
+                violations: locate(violations, root),
                 expression: expression.map(str::to_owned),
             })
         }

@@ -6,8 +6,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::{Context, anyhow, bail, ensure};
 use jiff::SignedDuration;
 use plimsoll_canon::Digest;
-use plimsoll_prereg::{Aggregate, Attestation, Attested, Seal, nearest};
+use plimsoll_prereg::{Aggregate, Attestation, Attested, Seal};
 use plimsoll_receipt::Claim;
+use plimsoll_shape::nearest;
 
 use super::{Metric, Results, fold};
 use crate::{Result, files::named};

@@ -23,7 +23,9 @@ pub enum Json<'a> {
     Null,
     /// `true` or `false`.
     Bool(bool),
-    /// A finite number.
+    /// A number within ±[`MAX_INTEGER`] that was written with no fraction and no exponent.
+    Integer(i64),
+    /// Any other finite number.
     Number(f64),
     /// A string, as written.
     String(Cow<'a, str>),
@@ -90,8 +92,12 @@ impl<'a> Json<'a> {
 
     /// The member called `name`, if this is an object that has one.
     pub fn get(&self, name: &str) -> Option<&Self> {
-        let Self::Object(members) = self else { return None };
-        members.iter().find(|(key, _)| key == name).map(|(_, value)| value)
+        self.members().iter().find(|(key, _)| key == name).map(|(_, value)| value)
+    }
+
+    /// The members of an object; nothing for any other value.
+    pub fn members(&self) -> &[(Cow<'a, str>, Self)] {
+        if let Self::Object(members) = self { members } else { &[] }
     }
 
     /// The items of an array; nothing for any other value.
@@ -108,6 +114,7 @@ impl<'a> Json<'a> {
     #[expect(clippy::cast_possible_truncation, clippy::cast_precision_loss, reason = "in range")]
     pub fn as_integer(&self) -> Option<i64> {
         match *self {
+            Self::Integer(n) => Some(n),
             Self::Number(n) if n.fract() == 0.0 && n.abs() <= MAX_INTEGER as f64 => Some(n as i64),
             _ => None,
         }
@@ -134,6 +141,7 @@ impl Serialize for Json<'_> {
         match self {
             Self::Null => to.serialize_unit(),
             Self::Bool(value) => to.serialize_bool(*value),
+            Self::Integer(integer) => to.serialize_i64(*integer),
             Self::Number(number) => match self.as_integer() {
                 Some(integer) => to.serialize_i64(integer),
                 None => to.serialize_f64(*number),
@@ -205,11 +213,19 @@ impl<'de> Visitor<'de> for Strict<'_> {
     }
 
     fn visit_i64<E>(self, value: i64) -> Result<Json<'de>, E> {
-        Ok(Json::Number(value as f64))
+        Ok(if value.unsigned_abs() <= MAX_INTEGER {
+            Json::Integer(value)
+        } else {
+            Json::Number(value as f64)
+        })
     }
 
     fn visit_u64<E>(self, value: u64) -> Result<Json<'de>, E> {
-        Ok(Json::Number(value as f64))
+        Ok(if value <= MAX_INTEGER {
+            Json::Integer(value.cast_signed())
+        } else {
+            Json::Number(value as f64)
+        })
     }
 
     fn visit_f64<E>(self, value: f64) -> Result<Json<'de>, E> {

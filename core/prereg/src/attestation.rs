@@ -3,10 +3,11 @@
 use std::collections::HashSet;
 
 use plimsoll_canon::{CANON_VERSION, Digest, Json};
+use plimsoll_shape::{Violation, Violations};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use crate::{Aggregate, Decimal, Document, Kind, SPEC_VERSION, Seal, Violation, Violations};
+use crate::{Aggregate, Decimal, Document, Kind, SPEC_VERSION, Seal};
 
 /// One attempt's aggregates. It has no attempt number: only the log gives those.
 #[derive(Debug, Clone, Deserialize)]

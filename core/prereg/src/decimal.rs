@@ -10,6 +10,7 @@ use bigdecimal::{
     BigDecimal, One, Signed, ToPrimitive, Zero,
     num_bigint::{BigInt, Sign},
 };
+use plimsoll_shape::Form;
 use serde::Deserialize;
 
 const MAX_CHARACTERS: usize = 1200;
@@ -55,7 +56,13 @@ pub enum DecimalError {
 pub struct Decimal(BigDecimal);
 
 impl Decimal {
-    /// Checks the specification's lexical form, `-?(0|[1-9][0-9]*)(\.[0-9]+)?`.
+    /// The specification's lexical form.
+    pub const FORM: Form = Form {
+        rule: "decimal",
+        pattern: r"^-?(0|[1-9][0-9]*)(\.[0-9]+)?$",
+        check: |text| Self::check_lexical(text).map_err(|error| error.to_string()),
+    };
+
     pub(crate) fn check_lexical(text: &str) -> Result<(), DecimalError> {
         if text.len() > MAX_CHARACTERS {
             return Err(DecimalError::TooLong);
@@ -94,6 +101,12 @@ impl Decimal {
     #[must_use]
     pub fn round(&self, precision: Precision) -> Self {
         Ratio::from(self.clone()).round(precision)
+    }
+
+    /// The same value with no trailing zeros after the point.
+    #[must_use]
+    pub fn trimmed(&self) -> Self {
+        Self(self.0.normalized())
     }
 
     /// The value, if it is a whole number that fits.

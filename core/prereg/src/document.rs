@@ -6,10 +6,11 @@ use plimsoll_canon::{
     Canonical, Digest, Json, JsonError, MAX_DOCUMENT_BYTES, Signature, SigningKey, Verifier,
     pointer_segment,
 };
+use plimsoll_shape::{Violation, Violations};
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 
-use crate::{Attestation, Seal, Start, Violation, Violations, attestation, schema, seal};
+use crate::{Attestation, Seal, Start, attestation, schema, seal};
 
 /// Room around a document of the largest size for the rest of its envelope.
 const MAX_ENVELOPE_BYTES: usize = MAX_DOCUMENT_BYTES + 1024;

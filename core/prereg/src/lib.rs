@@ -10,9 +10,7 @@ mod document;
 mod rule;
 mod schema;
 mod seal;
-mod shape;
 mod verdict;
-mod violation;
 
 pub use aggregate::{Aggregate, Aggregates, Column, Score};
 pub use attestation::{Attestation, Attested, Start};
@@ -21,9 +19,7 @@ pub use document::{Body, Document, Envelope, Kind, SignedDocument};
 pub use rule::{Comparison, Rule, RuleError, Term};
 pub use schema::SEAL;
 pub use seal::{Dataset, DecisionRule, Harness, Metric, Seal, Subject, Supersedes, System};
-pub use shape::{Member, Shape, nearest};
 pub use verdict::{Judgement, TermOutcome, Verdict};
-pub use violation::{Violation, Violations};
 
 /// The value of `plimsoll_version`.
 pub const SPEC_VERSION: &str = "prereg-v1";

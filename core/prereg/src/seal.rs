@@ -3,9 +3,10 @@
 use std::collections::HashSet;
 
 use plimsoll_canon::{Digest, Json};
+use plimsoll_shape::{Violation, Violations, nearest};
 use serde::Deserialize;
 
-use crate::{Comparison, Decimal, Precision, Rule, Term, Violation, Violations, nearest};
+use crate::{Comparison, Decimal, Precision, Rule, Term};
 
 /// The members of a seal that programs act on. [`crate::Document::check`] makes one.
 #[derive(Debug, Clone, Deserialize)]

@@ -11,7 +11,7 @@ const MAX_LISTED: usize = 1000;
 /// One broken rule. The message never repeats a value of the document (prereg-v1 §10).
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct Violation {
-    /// JSON Pointer to the member, from the root of the seal, attestation or start.
+    /// JSON Pointer to the member, from the root of the document.
     pub path: String,
     /// A stable name for the rule, such as `required` or `rule_syntax`.
     pub rule: &'static str,
@@ -26,17 +26,27 @@ pub struct Violation {
     /// The value that was probably meant. It comes from the document, so no service sends it on.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub nearest: Option<String>,
+    /// What the document has there. No service sends this on either.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub detail: Option<String>,
 }
 
 impl Violation {
     /// A violation of `rule` at `path`.
     pub fn new(path: impl Into<String>, rule: &'static str, message: impl fmt::Display) -> Self {
         let (path, message) = (path.into(), message.to_string());
-        Self { path, rule, message, column: None, line: None, nearest: None }
+        Self { path, rule, message, column: None, line: None, nearest: None, detail: None }
+    }
+
+    /// Adds the values at fault, for the document's author.
+    #[must_use]
+    pub fn detailed(self, detail: impl fmt::Display) -> Self {
+        Self { detail: Some(detail.to_string()), ..self }
     }
 
     /// Points at a character of a decision rule.
-    pub(crate) fn at_column(self, column: usize) -> Self {
+    #[must_use]
+    pub fn at_column(self, column: usize) -> Self {
         Self { message: format!("column {column}: {}", self.message), column: Some(column), ..self }
     }
 }
@@ -66,7 +76,7 @@ impl Violations {
     }
 
     /// Whether further violations would go unlisted.
-    pub(crate) fn is_full(&self) -> bool {
+    pub fn is_full(&self) -> bool {
         self.0.len() > MAX_LISTED
     }
 

@@ -1,0 +1,61 @@
+//! YAML that a person writes for a document of a known shape.
+
+use plimsoll_canon::Json;
+use plimsoll_shape::{Shape, Violation, Violations};
+use serde_json::{Value, json};
+
+use super::yaml::{self, Node};
+
+/// Types each scalar by the place where it stands, so `version: 1.10` keeps its zero.
+pub(crate) fn convert(node: &Node, shape: &Shape) -> Value {
+    let within = |name: &str| shape.within(name).unwrap_or(&Shape::Text);
+    match (&*node.value, shape.bare()) {
+        (yaml::Value::Map(given), _) => {
+            given.iter().map(|(name, node)| (name.clone(), convert(node, within(name)))).collect()
+        }
+        (yaml::Value::List(items), _) => items.iter().map(|it| convert(it, within(""))).collect(),
+        (yaml::Value::Scalar { text, plain: true }, Shape::Bool) => json!(as_bool(text)),
+        (yaml::Value::Scalar { .. }, Shape::Integer(..) | Shape::Count(_)) => {
+            json!(node.to_json().unwrap_or(Json::Null))
+        }
+        (yaml::Value::Scalar { text, .. }, Shape::Any) => {
+            node.to_json().map_or(json!(text), |it| json!(it))
+        }
+        (yaml::Value::Scalar { .. }, _) => json!(node.text()),
+    }
+}
+
+pub(crate) fn as_bool(text: &str) -> Option<bool> {
+    match &*text.to_lowercase() {
+        "true" | "yes" => Some(true),
+        "false" | "no" => Some(false),
+        _ => None,
+    }
+}
+
+/// Sets a member of the object at `parent` unless it is given, and returns what stands there.
+pub(crate) fn fill<'a>(
+    root: &'a mut Value,
+    parent: &str,
+    name: &str,
+    value: Value,
+) -> Option<&'a Value> {
+    Some(root.pointer_mut(parent)?.as_object_mut()?.entry(name).or_insert(value))
+}
+
+pub(crate) fn take(root: &mut Value, parent: &str, name: &str) -> Option<Value> {
+    root.pointer_mut(parent)?.as_object_mut()?.remove(name)
+}
+
+/// The items of the list at `pointer`, if there is one.
+pub(crate) fn items<'a>(root: &'a mut Value, pointer: &str) -> &'a mut [Value] {
+    root.pointer_mut(pointer).and_then(Value::as_array_mut).map_or(&mut [], Vec::as_mut_slice)
+}
+
+/// Gives each violation its line in the file, and sorts them so.
+pub(crate) fn locate(violations: Violations, root: &Node) -> Violations {
+    let locate = |it: Violation| Violation { line: it.line.or(Some(root.line_of(&it.path))), ..it };
+    let mut violations: Vec<_> = violations.0.into_iter().map(locate).collect();
+    violations.sort_by_key(|it| it.line);
+    Violations(violations)
+}
