@@ -65,6 +65,11 @@ impl Error {
         Self::Incomplete { cause: Box::new(self), advice: advice.into() }
     }
 
+    /// The broken rules for which a registry refused, if it did.
+    pub fn refused_for(&self) -> &[plimsoll_proto::v1::Violation] {
+        if let Self::Refused(refusal) = self { &refusal.violations } else { &[] }
+    }
+
     pub(crate) fn is_not_found(&self) -> bool {
         matches!(self, Self::Refused(refusal) if refusal.code() == tonic::Code::NotFound)
     }

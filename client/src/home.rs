@@ -13,12 +13,13 @@ use std::{
 };
 
 use anyhow::bail;
-use plimsoll_canon::SigningKey;
+use plimsoll_canon::{PublicKey, SigningKey};
+use plimsoll_evidence::ActorKey;
 use plimsoll_service::files;
 use plimsoll_tlog::LogKey;
 
 use crate::{
-    Result,
+    Error, Result,
     files::{named, read_text},
 };
 
@@ -56,6 +57,25 @@ impl Home {
 pub fn read_key(path: &Path) -> Result<SigningKey> {
     let pem = read_text(path)?;
     named(path, || Ok(SigningKey::from_pem(&pem)?))
+}
+
+/// Reads an Ed25519 public key in Base64, in hex, with `ed25519:` before the hex, or in PEM. `given`
+/// is the key, or the file that holds it, relative to `folder`.
+pub fn read_public_key(given: &str, folder: &Path) -> Result<PublicKey> {
+    let path = folder.join(given);
+    let text = if path.is_file() { read_text(&path)? } else { given.to_owned() };
+    let (text, hex) = (text.trim(), text.trim().to_lowercase());
+    let hex = || {
+        format!("ed25519:{}", hex.trim_start_matches("ed25519:"))
+            .parse()
+            .ok()
+            .map(|ActorKey(key)| key)
+    };
+    text.parse().ok().or_else(hex).or_else(|| PublicKey::from_pem(text).ok()).ok_or_else(|| {
+        Error::Usage(
+            "expected an Ed25519 public key in Base64, hex or PEM, or a file that holds one".into(),
+        )
+    })
 }
 
 /// Makes a key that only its owner can read. It never replaces one.

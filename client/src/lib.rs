@@ -18,7 +18,7 @@
 //! let sealed = session.seal(&seal, &key).await?;
 //! session.start(seal.digest(), &key).await?;
 //! // ... run the evaluation ...
-//! let claim = sealed.history.claim();
+//! let claim = sealed.claim();
 //! let statement = Results::read_for(Path::new("results.jsonl"), &claim.seal)?.statement(claim)?;
 //! let attested = session.attest(&statement, &key).await?;
 //! std::fs::write("claim.receipt.json", &attested.history.receipt)?;
@@ -33,6 +33,7 @@ pub mod files;
 mod home;
 mod outbox;
 pub mod prereg;
+pub mod record;
 mod registry;
 pub mod results;
 mod seen;
@@ -49,8 +50,8 @@ pub use plimsoll_tlog::LogKey;
 pub use self::embedded::Embedded;
 pub use self::{
     error::{Error, Result},
-    home::{Home, create_key, read_key},
+    home::{Home, create_key, read_key, read_public_key},
     outbox::Unsent,
-    session::{History, Logged, Session},
+    session::{History, Logged, Published, Session},
     trust::Trust,
 };

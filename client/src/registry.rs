@@ -48,10 +48,20 @@ impl Registry {
         Ok((response, tries > 1))
     }
 
-    pub(crate) async fn history(&self, seal: Digest) -> Result<String> {
+    pub(crate) async fn publish(&self, record: &str) -> Result<v1::PublishRecordResponse> {
+        let call = |mut client: Client| async move {
+            within(
+                client.publish_record(v1::PublishRecordRequest { record_json: record.to_owned() }),
+            )
+            .await
+        };
+        self.retry(PATIENCE, call).await
+    }
+
+    pub(crate) async fn history(&self, subject: Digest) -> Result<String> {
         let call = |mut client: Client| async move {
             let mut pieces =
-                within(client.get_history(v1::GetHistoryRequest { subject: seal.to_string() }))
+                within(client.get_history(v1::GetHistoryRequest { subject: subject.to_string() }))
                     .await?;
             let mut receipt = String::new();
             while let Some(piece) =

@@ -1,8 +1,9 @@
-//! Sealing, attesting and fetching histories at one log.
+//! Sealing, attesting, publishing and fetching histories at one log.
 
 use std::{collections::HashSet, time::Duration};
 
 use plimsoll_canon::{Digest, SigningKey};
+use plimsoll_evidence::Record;
 use plimsoll_prereg::{Document, Envelope, Seal, Start};
 use plimsoll_proto::v1::SubmitRequest;
 use plimsoll_receipt::{Attempt, Claim, Contents, Report};
@@ -24,7 +25,7 @@ pub struct Session {
     seen: Seen,
 }
 
-/// A seal's whole history, consistent with its checkpoint.
+/// The whole history of a seal or a record, consistent with its checkpoint.
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct History {
@@ -40,10 +41,32 @@ impl History {
         self.report.contents.as_ref().expect("a history is made only of a consistent receipt")
     }
 
-    /// The seal, and its attempts.
-    pub fn claim(&self) -> &Claim {
-        self.contents().subject()
+    /// The seal, and its attempts. Fails for the history of a record.
+    pub fn claim(&self) -> Result<&Claim> {
+        let contents = self.contents();
+        let claim = contents.claim().filter(|_| contents.record.is_none());
+        claim.ok_or_else(|| {
+            Error::Usage(format!("{} is an evidence record, not a seal", contents.subject))
+        })
     }
+
+    /// The record. Fails for the history of a seal.
+    pub fn record(&self) -> Result<&Record> {
+        let Contents { record, subject, .. } = self.contents();
+        record
+            .as_ref()
+            .map(|it| &it.record)
+            .ok_or_else(|| Error::Usage(format!("{subject} is a seal, not an evidence record")))
+    }
+}
+
+/// A record whose events are all in the log.
+#[derive(Debug, Clone)]
+pub struct Published {
+    /// How many of them were new to it.
+    pub appended: u64,
+    /// The record's history, which may go on beyond them.
+    pub history: History,
 }
 
 /// A document that is in the log.
@@ -58,9 +81,14 @@ pub struct Logged {
 }
 
 impl Logged {
+    /// The seal that it is, or attests.
+    pub fn claim(&self) -> &Claim {
+        self.history.claim().expect("it is made only of a seal's history")
+    }
+
     /// The attempt, if the document is an attestation. For a replay it is the first one.
     pub fn attempt(&self) -> Option<&Attempt> {
-        self.history.claim().attempts.iter().find(|attempt| attempt.index == self.index)
+        self.claim().attempts.iter().find(|attempt| attempt.index == self.index)
     }
 }
 
@@ -126,7 +154,7 @@ impl Session {
             _ => error,
         };
         let proven = self.submit(&request(document, key)).await.map_err(again)?;
-        self.logged(hash, proven, "The seal", |it| it.history.claim().index == it.index).await
+        self.logged(hash, proven, "The seal", |it| it.claim().index == it.index).await
     }
 
     /// Announces a run. If no attestation follows, the history shows it as abandoned.
@@ -157,15 +185,34 @@ impl Session {
         self.deliver_all(Unsent::waiting(&self.home, self.origin())?).await
     }
 
-    /// Fetches and verifies a seal's history.
-    pub async fn history(&self, seal: Digest) -> Result<History> {
-        let receipt = match self.registry.history(seal).await {
-            Err(error) if error.is_not_found() => {
-                return Err(Error::Usage(format!(
-                    "the seal {seal} is not in the log {}; it was never sealed there, or its files have changed since",
-                    self.origin()
-                )));
-            }
+    /// Logs the events of a record that the log lacks, all or none.
+    pub async fn publish(&self, record: &Record) -> Result<Published> {
+        let again = |error: Error| {
+            error.advising("The events may or may not be logged. Publishing again is safe.")
+        };
+        let reply = match self.registry.publish(&record.to_json()?).await {
+            Err(error @ Error::Unreachable { .. }) => return Err(again(error)),
+            reply => reply?,
+        };
+        self.seen.observe(&self.registry, &reply.checkpoint).await?;
+        let history = self.history(record.head().digest).await.map_err(again)?;
+        Ok(Published { appended: reply.appended, history })
+    }
+
+    /// Fetches and verifies the history of a seal, or of the record that has this event.
+    pub async fn history(&self, digest: Digest) -> Result<History> {
+        self.find(digest).await?.ok_or_else(|| {
+            Error::Usage(format!(
+                "{digest} is not in the log {}; it was never sealed or published there, or its files have changed since",
+                self.origin()
+            ))
+        })
+    }
+
+    /// The same, with `None` if the log does not have it.
+    pub async fn find(&self, digest: Digest) -> Result<Option<History>> {
+        let receipt = match self.registry.history(digest).await {
+            Err(error) if error.is_not_found() => return Ok(None),
             receipt => receipt?,
         };
         let report = self.trust.verify(receipt.as_bytes());
@@ -175,16 +222,26 @@ impl Session {
         let history = History { receipt, report };
         self.seen.observe(&self.registry, &history.contents().note).await?;
         self.seen.remember().await;
-        (history.claim().hash == seal)
-            .then_some(history)
-            .ok_or_else(|| unverified("it is the history of another seal"))
+        let has_event = || history.record().is_ok_and(|record| record.position(digest).is_some());
+        if history.contents().subject != digest && !has_event() {
+            return Err(unverified("it is the history of something else"));
+        }
+        Ok(Some(history))
+    }
+
+    /// The history that bears on a copy of a record: its own, or else that of its seal.
+    pub async fn find_for(&self, record: &Record) -> Result<Option<History>> {
+        match (self.find(record.digest()).await?, record.registration().procedure.seal_hash) {
+            (None, Some(seal)) => self.find(seal).await,
+            (found, _) => Ok(found),
+        }
     }
 
     /// Brings a receipt's report up to date. [`Error::Forked`] means that the log has not only grown.
     pub async fn update(&self, report: &mut Report) -> Result<()> {
         let Some(contents) = &report.contents else { return Ok(()) };
         self.continues(&contents.note).await?;
-        let later = self.history(contents.subject().hash).await?;
+        let later = self.history(contents.subject).await?;
         report.update(later.report);
         Ok(())
     }
@@ -257,7 +314,7 @@ impl Session {
             duplicate: proven.duplicate,
             history: self.history(seal).await.map_err(advise)?,
         };
-        shown(&logged)
+        (logged.history.claim().is_ok() && shown(&logged))
             .then_some(logged)
             .ok_or_else(|| advise(unverified("its history leaves the entry out")))
     }
@@ -273,8 +330,7 @@ impl Session {
                     self.origin()
                 )));
             };
-            next =
-                Document::from_canonical(&canonical).map_err(unverified)?.as_seal().and_then(older);
+            next = Document::from_canonical(&canonical).ok().and_then(|it| older(it.as_seal()?));
         }
         match self
             .registry

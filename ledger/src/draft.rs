@@ -62,14 +62,14 @@ impl<'a> Draft<'a> {
 
     fn extend_history(&mut self, index: u64, entry: &Entry, label: &[u8]) -> Result<()> {
         let (view, seal) = (&mut self.view, &entry.subject);
-        let mut subject = if let Action::Seal { .. } = entry.action {
+        let mut subject = if entry.action.opens() {
             self.progress.subjects += 1;
             Subject {
                 first: index,
                 latest: index,
                 slot: self.progress.subjects - 1,
-                attempts: 0,
-                owner: entry.key,
+                count: 0,
+                owner: (!entry.action.is_event()).then_some(entry.key),
             }
         } else {
             Subject { latest: index, ..view.subject(seal)?.ok_or_else(inconsistent)? }
@@ -77,6 +77,10 @@ impl<'a> Draft<'a> {
         match entry.action {
             Action::Seal { .. } => view.set_label(label, index),
             Action::Supersession => {}
+            Action::Event { sequence, .. } => {
+                view.set_logged(&entry.digest, index);
+                subject.count = sequence + 1;
+            }
             Action::Start => {
                 view.set_logged(&entry.digest, index);
                 let open = view.open_starts(seal, &entry.key)?;
@@ -84,7 +88,7 @@ impl<'a> Draft<'a> {
             }
             Action::Attestation { attempt, results_digest } => {
                 view.set_logged(&entry.digest, index);
-                subject.attempts = attempt.get();
+                subject.count = attempt.get();
                 if let Some(open) = view.open_starts(seal, &entry.key)?.checked_sub(1) {
                     view.set_open_starts(seal, &entry.key, open);
                 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use futures_util::{StreamExt, stream::BoxStream};
 use plimsoll_canon::{Digest, Malformed, PublicKey};
 use plimsoll_proto::{
-    MAX_APPEND_SUBMISSIONS,
+    MAX_APPEND_SUBMISSIONS, MAX_RECORD_REQUEST_BYTES,
     v1::{
         self,
         ledger_server::{self, LedgerServer},
@@ -15,9 +15,14 @@ use plimsoll_service::{Service, Token};
 use tokio::sync::{Semaphore, mpsc};
 use tokio_stream::wrappers::ReceiverStream;
 use tokio_util::sync::CancellationToken;
-use tonic::{Request, Response, Status, Streaming, service::Routes};
+use tonic::{
+    Request, Response, Status, Streaming,
+    service::{Routes, interceptor::InterceptedService},
+};
 
-use crate::{error::Error, history::Histories, sequencer::Submission, store::Store, writer::Queue};
+use crate::{
+    error::Error, history::Histories, store::Store, submission::Submission, writer::Queue,
+};
 
 /// Requests of one stream that may await their commit, and parts of a history that may await sending.
 const PIPELINE: usize = 32;
@@ -36,8 +41,8 @@ pub(crate) async fn service(
     let (health, _) = tonic_health::server::health_reporter();
     health.set_serving::<LedgerServer<Rpcs>>().await;
     let rpcs = Rpcs { store, queue, readers: Semaphore::new(READERS), shutdown: shutdown.clone() };
-    let routes =
-        Routes::new(LedgerServer::with_interceptor(rpcs, move |request| token.demand(request)));
+    let server = LedgerServer::new(rpcs).max_decoding_message_size(MAX_RECORD_REQUEST_BYTES);
+    let routes = Routes::new(InterceptedService::new(server, move |request| token.demand(request)));
     Service { name: ledger_server::SERVICE_NAME, routes, health, shutdown }
 }
 
@@ -94,7 +99,7 @@ impl ledger_server::Ledger for Rpcs {
         let subject: Digest = request.get_ref().subject.parse().map_err(invalid("subject"))?;
         let histories = self.read(move |store| Histories::find(store, subject)).await?;
         let histories =
-            histories.ok_or_else(|| Status::not_found("this seal is not in the log"))?;
+            histories.ok_or_else(|| Status::not_found("no such seal or record is in the log"))?;
         let (store, (sender, parts)) = (Arc::clone(&self.store), mpsc::channel(PIPELINE));
         tokio::task::spawn_blocking(move || {
             let send = |part| {

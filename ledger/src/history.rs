@@ -1,4 +1,4 @@
-//! Reads every history connected to a seal, as of one checkpoint.
+//! Reads every history connected to a seal or a record, as of one checkpoint.
 //!
 //! Histories are walked with no lock, since entries never change. The writer waits only while each
 //! subject's latest entry and tally proof are taken.
@@ -7,7 +7,7 @@ use std::collections::HashMap;
 
 use plimsoll_canon::Digest;
 use plimsoll_proto::v1::{HistoryEnd, ProvenLeaf, TallySlot, read_history_response::Part};
-use plimsoll_tlog::{Action, Leaf};
+use plimsoll_tlog::{Action, Entry, Leaf};
 
 use crate::{
     error::Result,
@@ -21,15 +21,19 @@ const ENTRIES_PER_VIEW: usize = 256;
 
 /// Which entries make up the histories at one checkpoint.
 pub(crate) struct Histories {
+    subject: Digest,
     signed: Signed,
-    /// Each subject's entry indexes, in the order of sealing.
+    /// Each subject's entry indexes, in the order of their first.
     subjects: Vec<(Vec<u64>, TallySlot)>,
 }
 
 impl Histories {
-    /// `None` if `subject` is no logged seal.
-    pub(crate) fn find(store: &Store, subject: Digest) -> Result<Option<Self>> {
-        if store.index.view().subject(&subject)?.is_none() {
+    /// `None` if `digest` is neither a logged seal's nor a logged event's.
+    pub(crate) fn find(store: &Store, digest: Digest) -> Result<Option<Self>> {
+        let mut view = store.index.view();
+        let Some(index) = view.logged(&digest)? else { return Ok(None) };
+        let &Entry { subject, action, .. } = store.leaf(&mut view, index)?.entry()?;
+        if !action.opens() && !action.is_event() {
             return Ok(None);
         }
         let mut walk = Walk { store, entries: HashMap::new(), unvisited: vec![subject] };
@@ -64,7 +68,7 @@ impl Histories {
                 });
                 let mut subjects: Vec<_> = subjects.collect();
                 subjects.sort_by_key(|(_, slot)| slot.index);
-                return Ok(Some(Self { signed, subjects }));
+                return Ok(Some(Self { subject, signed, subjects }));
             }
         }
     }
@@ -83,7 +87,11 @@ impl Histories {
             }
         }
         let end = |tally| {
-            Part::End(HistoryEnd { tally: Some(tally), checkpoint: self.signed.checkpoint.clone() })
+            Part::End(HistoryEnd {
+                tally: Some(tally),
+                checkpoint: self.signed.checkpoint.clone(),
+                subject: self.subject.0.to_vec().into(),
+            })
         };
         prove(store, size, &[size - 1], |tally| send(end(tally))).map(drop)
     }
@@ -129,6 +137,7 @@ impl Walk<'_> {
             let relative = match entry.action {
                 Action::Seal { supersedes } => supersedes,
                 Action::Supersession => Some(entry.digest),
+                Action::Event { seal, .. } => seal,
                 Action::Start | Action::Attestation { .. } => None,
             };
             self.unvisited.extend(relative.filter(|seal| !self.entries.contains_key(seal)));

@@ -3,7 +3,7 @@
 //! | key | value |
 //! |---|---|
 //! | `m` | [`Progress`] |
-//! | `d` digest | the document's entry index; for a seal, its [`Subject`] |
+//! | `d` digest | the document's entry index; for a seal or an event 0, its [`Subject`] |
 //! | `r` seal, results digest | the index of the first attestation of those results |
 //! | `o` seal, key | that signer's open starts |
 //! | `n` label, index | nothing; the label stands for an author and a name |
@@ -47,15 +47,17 @@ pub(crate) struct Progress {
     pub time: Time,
 }
 
-/// What decides the next entry of a seal's history.
+/// What decides the next entry of a history.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Subject {
     pub first: u64,
     pub latest: u64,
     /// Its place in the tally tree.
     pub slot: u64,
-    pub attempts: u64,
-    pub owner: PublicKey,
+    /// A seal's attempts, or a record's events.
+    pub count: u64,
+    /// The key that sealed. A record has none: its own rules say who may sign.
+    pub owner: Option<PublicKey>,
 }
 
 pub(crate) struct Index(sled::Db);
@@ -163,26 +165,31 @@ impl View<'_> {
         self.put(document_key(digest), &[index], &[]);
     }
 
-    pub(crate) fn subject(&mut self, seal: &Digest) -> Result<Option<Subject>> {
-        let subject = self.optional(&document_key(seal), |value| {
+    pub(crate) fn subject(&mut self, digest: &Digest) -> Result<Option<Subject>> {
+        let subject = self.optional(&document_key(digest), |value| {
             if value.len() == size_of::<u64>() {
                 return Some(None);
             }
-            let [first, latest, slot, attempts] = numbers(value)?;
-            Some(Some(Subject {
-                first,
-                latest,
-                slot,
-                attempts,
-                owner: PublicKey::try_from(*value).ok()?,
-            }))
+            let [first, latest, slot, count] = numbers(value)?;
+            let owner =
+                (!value.is_empty()).then(|| PublicKey::try_from(*value)).transpose().ok()?;
+            Some(Some(Subject { first, latest, slot, count, owner }))
         });
         Ok(subject?.flatten())
     }
 
-    pub(crate) fn set_subject(&mut self, seal: &Digest, subject: &Subject) {
-        let Subject { first, latest, slot, attempts, owner } = *subject;
-        self.put(document_key(seal), &[first, latest, slot, attempts], &owner.0);
+    /// A subject that is a seal, with its owner.
+    pub(crate) fn seal(&mut self, seal: &Digest) -> Result<Option<(Subject, PublicKey)>> {
+        Ok(self.subject(seal)?.and_then(|subject| Some((subject, subject.owner?))))
+    }
+
+    pub(crate) fn set_subject(&mut self, digest: &Digest, subject: &Subject) {
+        let Subject { first, latest, slot, count, owner } = *subject;
+        self.put(
+            document_key(digest),
+            &[first, latest, slot, count],
+            owner.as_ref().map_or(&[], |key| &key.0),
+        );
     }
 
     pub(crate) fn attested(&mut self, seal: &Digest, results: &Digest) -> Result<Option<u64>> {

@@ -15,6 +15,7 @@ mod journal;
 mod recovery;
 mod sequencer;
 mod store;
+mod submission;
 mod tree;
 mod writer;
 

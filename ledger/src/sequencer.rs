@@ -2,9 +2,8 @@
 
 use std::num::NonZeroU64;
 
-use bytes::Bytes;
-use plimsoll_canon::{Digest, Malformed, PublicKey, Signature};
-use plimsoll_proto::v1::{self, DocumentKind, Refusal};
+use plimsoll_canon::Digest;
+use plimsoll_proto::v1::{Refusal, Violation};
 use plimsoll_tlog::{Action, Entry, Leaf, Tally, Time, TreeHead};
 use tonic::Code;
 
@@ -12,56 +11,8 @@ use crate::{
     batch::{Batch, BatchBuilder},
     draft::Draft,
     error::Result,
-    index::name_label,
+    submission::{Document, Event, Intent, Submission},
 };
-
-/// A document that a validator has checked.
-pub(crate) struct Submission {
-    pub canonical: Bytes,
-    digest: Digest,
-    key: PublicKey,
-    /// `None` for a dry run.
-    signature: Option<Signature>,
-    intent: Intent,
-}
-
-#[derive(Clone, Copy)]
-enum Intent {
-    Seal { supersedes: Option<Digest>, label: [u8; 16] },
-    Start { seal: Digest },
-    Attest { seal: Digest, results_digest: Option<Digest> },
-}
-
-impl TryFrom<v1::Submission> for Submission {
-    type Error = Malformed;
-
-    fn try_from(sent: v1::Submission) -> Result<Self, Malformed> {
-        let optional =
-            |bytes: &Bytes| (!bytes.is_empty()).then(|| Digest::try_from(&bytes[..])).transpose();
-        let (key, seal) = (PublicKey::try_from(&sent.public_key[..])?, optional(&sent.seal_hash)?);
-        let intent = match (sent.kind(), seal) {
-            (DocumentKind::Seal, supersedes) => {
-                Intent::Seal { supersedes, label: name_label(&key, &sent.name) }
-            }
-            (DocumentKind::Start, Some(seal)) => Intent::Start { seal },
-            (DocumentKind::Attestation, Some(seal)) => {
-                Intent::Attest { seal, results_digest: optional(&sent.results_digest)? }
-            }
-            _ => return Err(Malformed("a kind of document, and its seal")),
-        };
-        let signature =
-            (!sent.dry_run).then(|| Signature::try_from(&sent.signature[..])).transpose()?;
-        // The journal's commit marker relies on documents being text.
-        str::from_utf8(&sent.canonical).map_err(|_| Malformed("a document in UTF-8"))?;
-        Ok(Self {
-            digest: Digest::of(&[&sent.canonical]),
-            canonical: sent.canonical,
-            key,
-            signature,
-            intent,
-        })
-    }
-}
 
 /// What becomes of a submission once its batch is durable.
 pub(crate) enum Ruling {
@@ -71,12 +22,21 @@ pub(crate) enum Ruling {
         digest: Digest,
         action: Action,
     },
-    Replay {
+    /// A replay of the entry at `index`; or a record whose last submitted event is there.
+    Stored {
         index: u64,
+        events: u64,
+        appended: u64,
     },
     /// A dry run that nothing stands in the way of.
     Admissible,
     Refused(Refusal),
+}
+
+impl Ruling {
+    fn replay(index: u64) -> Self {
+        Self::Stored { index, events: 0, appended: 0 }
+    }
 }
 
 /// Builds one batch.
@@ -91,9 +51,16 @@ impl<'a> Sequencer<'a> {
         Self { time: now.max(draft.progress.time), draft, batch }
     }
 
-    /// Authorises first, then looks for a replay, so that a stranger's replay is refused too.
     pub(crate) fn decide(&mut self, submission: &Submission) -> Result<Ruling> {
-        let &Submission { digest, key, intent, .. } = submission;
+        match submission {
+            Submission::Document(document) => self.decide_document(document),
+            Submission::Record { seal, events } => self.decide_record(*seal, events),
+        }
+    }
+
+    /// Authorises first, then looks for a replay, so that a stranger's replay is refused too.
+    fn decide_document(&mut self, submission: &Document) -> Result<Ruling> {
+        let &Document { digest, key, intent, .. } = submission;
         let refuse = |code, message| Ok(Ruling::Refused(Refusal::new(code, message)));
         let view = &mut self.draft.view;
 
@@ -102,33 +69,33 @@ impl<'a> Sequencer<'a> {
             Intent::Start { seal } => (Some(seal), "start"),
             Intent::Attest { seal, .. } => (Some(seal), "attest"),
         };
-        if let Some(logged) = view.subject(&digest)?.filter(|logged| logged.owner != key) {
+        if let Some((_, owner)) = view.seal(&digest)?.filter(|(_, owner)| *owner != key) {
             return refuse(
                 Code::AlreadyExists,
-                format!("this seal is already logged, by the key {}", logged.owner),
+                format!("this seal is already logged, by the key {owner}"),
             );
         }
-        let history = match target.map(|seal| view.subject(&seal)).transpose()? {
+        let history = match target.map(|seal| view.seal(&seal)).transpose()? {
             Some(None) => {
                 return refuse(Code::NotFound, format!("the seal to {verb} is not in this log"));
             }
-            Some(Some(history)) if history.owner != key => {
+            Some(Some((_, owner))) if owner != key => {
                 return refuse(
                     Code::PermissionDenied,
-                    format!("only the key that sealed, {}, may {verb}", history.owner),
+                    format!("only the key that sealed, {owner}, may {verb}"),
                 );
             }
-            history => history.flatten(),
+            found => found.flatten().map(|(history, _)| history),
         };
         if let Some(index) = view.logged(&digest)? {
-            return Ok(Ruling::Replay { index });
+            return Ok(Ruling::replay(index));
         }
         // The same results again are a step run twice, unless a run was announced in between.
         if let Intent::Attest { seal, results_digest: Some(results) } = intent
             && let Some(index) = view.attested(&seal, &results)?
             && view.open_starts(&seal, &key)? == 0
         {
-            return Ok(Ruling::Replay { index });
+            return Ok(Ruling::replay(index));
         }
         let Some(signature) = submission.signature else { return Ok(Ruling::Admissible) };
 
@@ -149,7 +116,7 @@ impl<'a> Sequencer<'a> {
             Intent::Start { seal } => (entry(Action::Start, *seal, previous), &[][..]),
             &Intent::Attest { seal, results_digest } => {
                 let attempt =
-                    NonZeroU64::MIN.saturating_add(history.map_or(0, |history| history.attempts));
+                    NonZeroU64::MIN.saturating_add(history.map_or(0, |history| history.count));
                 (entry(Action::Attestation { attempt, results_digest }, seal, previous), &[][..])
             }
         };
@@ -159,6 +126,69 @@ impl<'a> Sequencer<'a> {
             self.append(&Leaf::Entry(entry(Action::Supersession, older, previous)), &[], &[])?;
         }
         Ok(Ruling::Appended { index, leaf, digest, action })
+    }
+
+    /// Appends the events that the log lacks, all or none, if they extend those that it has.
+    fn decide_record(&mut self, seal: Option<Digest>, events: &[Event]) -> Result<Ruling> {
+        let conflict = |sequence: usize, rule: &str, message: String| {
+            let violation =
+                Violation { path: format!("/events/{sequence}"), rule: rule.to_owned(), message };
+            let refusal = Refusal::new(
+                Code::FailedPrecondition,
+                format!("event {sequence} {}", violation.message),
+            );
+            Ok(Ruling::Refused(Refusal { violations: vec![violation], ..refusal }))
+        };
+        let (view, subject) = (&mut self.draft.view, events[0].digest);
+        let held = view.subject(&subject)?.map_or(0, |record| record.count);
+        let due = events.len().min(usize::try_from(held).unwrap_or(usize::MAX));
+
+        // An event's digest covers all before it, so the last one that is logged vouches for them.
+        let (mut shared, mut previous) = (due, None);
+        while shared > 0 && previous.is_none() {
+            previous = view.logged(&events[shared - 1].digest)?;
+            shared -= usize::from(previous.is_none());
+        }
+        if shared < due {
+            return conflict(
+                shared,
+                "FORK",
+                "is not the one that the log has in this place".into(),
+            );
+        }
+        let attempts = match seal.map(|seal| view.seal(&seal)).transpose()? {
+            Some(None) => {
+                return Ok(Ruling::Refused(Refusal::new(
+                    Code::NotFound,
+                    "the seal to which it is bound is not in this log",
+                )));
+            }
+            found => found.flatten().map_or(0, |(history, _)| history.count),
+        };
+        let new = || events.iter().enumerate().skip(shared);
+        if let Some((sequence, covers)) =
+            new().find_map(|(at, it)| Some((at, it.covers.filter(|it| *it != attempts)?)))
+        {
+            return conflict(
+                sequence,
+                "BINDING",
+                format!("covers {covers} of the seal's {attempts} attempts"),
+            );
+        }
+
+        for (sequence, &Event { digest, key, signature, covers, ref core }) in new() {
+            let action = Action::Event {
+                sequence: sequence as u64,
+                seal: seal.filter(|_| sequence == 0),
+                covers,
+            };
+            let entry =
+                Entry { action, time: self.time, subject, previous, digest, key, signature };
+            previous = Some(self.append(&Leaf::Entry(entry), core, &[])?.0);
+        }
+        let (index, appended) =
+            (previous.expect("a record has an event"), (events.len() - shared) as u64);
+        Ok(Ruling::Stored { index, events: held + appended, appended })
     }
 
     /// Closes the batch with a tally. There is no batch if nothing was appended.

@@ -19,8 +19,9 @@ use crate::{
     error::Result,
     journal::{Journal, JournalFile},
     recovery,
-    sequencer::{Ruling, Sequencer, Submission},
+    sequencer::{Ruling, Sequencer},
     store::{Signed, Store},
+    submission::Submission,
     tree::Tree,
 };
 
@@ -91,7 +92,7 @@ impl Writer {
             let (mut jobs, mut count, mut bytes, mut next) = (Vec::new(), 0, 0, Some(first));
             while let Some(job) = next.take() {
                 count += job.submissions.len();
-                bytes += job.submissions.iter().map(|it| it.canonical.len()).sum::<usize>();
+                bytes += job.submissions.iter().map(Submission::bytes).sum::<usize>();
                 jobs.push(job);
                 if count < BATCH_SUBMISSIONS
                     && bytes < BATCH_BYTES
@@ -101,7 +102,7 @@ impl Writer {
                     next = queued;
                 }
             }
-            self.commit(jobs, bytes + 512 * (count + 1))?;
+            self.commit(jobs, bytes)?;
         }
         self.store.index.flush()
     }
@@ -144,12 +145,13 @@ impl Writer {
         let refused = |refusal| Decision { refusal: Some(refusal), ..Decision::default() };
         let mut decisions = rulings.into_iter().map(|ruling| match ruling {
             Ruling::Appended { index, leaf, digest, action } => logged(index, leaf, digest, action),
-            Ruling::Replay { index } => match store.leaf(&mut view, index) {
+            Ruling::Stored { index, events, appended } => match store.leaf(&mut view, index) {
                 // An old entry that cannot be read is no reason to stop taking new ones.
                 Err(error) => Ok(refused(Status::from(error).into())),
                 Ok(stored) => {
                     let &Entry { digest, action, .. } = stored.entry()?;
-                    Ok(Decision { duplicate: true, ..logged(index, stored.bytes, digest, action)? })
+                    let decision = logged(index, stored.bytes, digest, action)?;
+                    Ok(Decision { duplicate: appended == 0, events, appended, ..decision })
                 }
             },
             Ruling::Admissible => Ok(Decision::default()),

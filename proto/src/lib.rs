@@ -15,6 +15,9 @@ pub const DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descrip
 /// one by name.
 pub const MAX_REQUEST_BYTES: usize = 2 << 20;
 
+/// The same for a record of 8 MiB, and for the request that takes it on to the ledger.
+pub const MAX_RECORD_REQUEST_BYTES: usize = 12 << 20;
+
 /// The most submissions in one `AppendRequest`.
 pub const MAX_APPEND_SUBMISSIONS: usize = 512;
 

@@ -16,6 +16,8 @@ pub enum Readers {
     Owner,
     /// Whoever the umask allows.
     Anyone,
+    /// Those whom this mode and the umask allow.
+    Mode(u32),
 }
 
 /// Writes a new file. Fails with `AlreadyExists` rather than replace one.
@@ -45,6 +47,7 @@ fn write(
     let mode = match readers {
         Readers::Owner => 0o600,
         Readers::Anyone => 0o666,
+        Readers::Mode(mode) => mode & 0o777,
     };
     // Opened first: a directory that is opened after a failed write may not report the failure.
     let folder = File::open(folder_of(path))?;

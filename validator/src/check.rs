@@ -43,6 +43,7 @@ impl Checked {
             results_digest: bytes(results),
             name,
             dry_run: signature.is_none(),
+            events: Vec::new(),
         };
         Self { submission, digest, attestation }
     }
@@ -113,17 +114,23 @@ fn both<A, B>(a: Result<A, Violations>, b: Result<B, Violations>) -> Result<(A, 
 }
 
 pub(crate) fn nonconforming(violations: Violations) -> Refusal {
+    refusal(Code::InvalidArgument, "the document does not conform", violations)
+}
+
+pub(crate) fn refusal(code: Code, lead: &str, violations: Violations) -> Refusal {
     let message = match &violations.0[..] {
-        [only] => format!("the document does not conform: {only}"),
-        all => format!("the document does not conform: {} violations", all.len()),
+        [only] => format!("{lead}: {only}"),
+        all => format!("{lead}: {} violations", all.len()),
     };
+    Refusal { violations: on_the_wire(violations), ..Refusal::new(code, message) }
+}
+
+/// Leaves out whatever comes from the document.
+pub(crate) fn on_the_wire(violations: Violations) -> Vec<v1::Violation> {
     let wire = |it: Violation| v1::Violation {
         path: it.path,
         rule: it.rule.to_owned(),
         message: it.message,
     };
-    Refusal {
-        violations: violations.0.into_iter().map(wire).collect(),
-        ..Refusal::new(Code::InvalidArgument, message)
-    }
+    violations.0.into_iter().map(wire).collect()
 }

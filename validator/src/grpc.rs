@@ -3,30 +3,38 @@
 use std::sync::Arc;
 
 use futures_util::{
-    StreamExt, TryStreamExt,
+    StreamExt,
     stream::{self, BoxStream},
 };
 use plimsoll_canon::Digest;
 use plimsoll_proto::{
-    MAX_REQUEST_BYTES,
+    MAX_RECORD_REQUEST_BYTES, MAX_REQUEST_BYTES,
     v1::{
         self, Refusal,
-        registry_server::{Registry, RegistryServer},
+        registry_server::{Registry, RegistryServer, SERVICE_NAME},
     },
 };
 use tokio_util::sync::CancellationToken;
 use tonic::{Request, Response, Status, Streaming, service::Routes};
 
-use crate::{LedgerClient, history, link::WhenFull, seals::from_ledger, submit::Validator};
+use crate::{LedgerClient, link::WhenFull, seals::from_ledger, submit::Validator};
 
 type Reply<T> = Result<Response<T>, Status>;
 type Replies<T> = BoxStream<'static, Result<T, Status>>;
 
+/// Any gRPC client accepts a message of this size.
+const PIECE_BYTES: usize = 1 << 20;
+
 pub(crate) fn routes(validator: Arc<Validator>, shutdown: CancellationToken) -> Routes {
-    Routes::new(
-        RegistryServer::new(Rpcs { validator, shutdown })
-            .max_decoding_message_size(MAX_REQUEST_BYTES),
-    )
+    let server = RegistryServer::new(Rpcs { validator, shutdown });
+    // tonic has one limit for a whole service, and only a record needs the larger.
+    let roomy = server.clone().max_decoding_message_size(MAX_RECORD_REQUEST_BYTES);
+    let mut router =
+        Routes::new(server.max_decoding_message_size(MAX_REQUEST_BYTES)).into_axum_router();
+    for rpc in ["ValidateRecord", "PublishRecord"] {
+        router = router.route_service(&format!("/{SERVICE_NAME}/{rpc}"), roomy.clone());
+    }
+    router.into()
 }
 
 /// Logs the code and the rules alone: even a path can hold a user's text.
@@ -44,6 +52,20 @@ fn relay<T>(reply: Reply<T>) -> Reply<T> {
     reply.map(|response| Response::new(response.into_inner())).map_err(from_ledger)
 }
 
+fn digest(field: &str, text: &str) -> Result<Digest, Status> {
+    text.parse().map_err(|error| Status::invalid_argument(format!("{field}: {error}")))
+}
+
+fn in_pieces<T: Send + 'static>(mut text: &str, message: fn(String) -> T) -> Response<Replies<T>> {
+    let mut pieces = Vec::new();
+    while !text.is_empty() {
+        let piece;
+        (piece, text) = text.split_at(text.floor_char_boundary(PIECE_BYTES));
+        pieces.push(Ok(message(piece.to_owned())));
+    }
+    Response::new(stream::iter(pieces).boxed())
+}
+
 struct Rpcs {
     validator: Arc<Validator>,
     shutdown: CancellationToken,
@@ -58,6 +80,7 @@ impl Rpcs {
 #[tonic::async_trait]
 impl Registry for Rpcs {
     type SubmitStreamStream = Replies<v1::SubmitStreamResponse>;
+    type GetRecordStream = Replies<v1::GetRecordResponse>;
     type GetHistoryStream = Replies<v1::GetHistoryResponse>;
 
     async fn validate(&self, request: Request<v1::ValidateRequest>) -> Reply<v1::ValidateResponse> {
@@ -89,21 +112,33 @@ impl Registry for Rpcs {
         &self,
         request: Request<v1::GetHistoryRequest>,
     ) -> Reply<Self::GetHistoryStream> {
-        let v1::GetHistoryRequest { subject } = request.into_inner();
-        let hash: Digest = subject
-            .parse()
-            .map_err(|error| Status::invalid_argument(format!("subject: {error}")))?;
-        let parts = relay(self.ledger().read_history(v1::ReadHistoryRequest { subject }).await)?
-            .into_inner();
-        let parts = parts.try_filter_map(|response| async { Ok(response.part) });
-        let parts: Vec<_> = parts.try_collect().await.map_err(from_ledger)?;
-        let pieces = self.validator.off_thread(move || history::receipt(hash, &parts)).await?;
-        let pieces = pieces.map_err(|fault| {
-            Status::internal(format!("the ledger's history is unsound: {fault}"))
-        })?;
-        let pieces =
-            pieces.into_iter().map(|receipt_json| Ok(v1::GetHistoryResponse { receipt_json }));
-        Ok(Response::new(stream::iter(pieces).boxed()))
+        let receipt =
+            self.validator.receipt(digest("subject", &request.get_ref().subject)?).await?;
+        Ok(in_pieces(&receipt, |receipt_json| v1::GetHistoryResponse { receipt_json }))
+    }
+
+    async fn validate_record(
+        &self,
+        request: Request<v1::ValidateRecordRequest>,
+    ) -> Reply<v1::ValidateRecordResponse> {
+        let v1::ValidateRecordRequest { record_json, head } = request.into_inner();
+        let head = (!head.is_empty()).then(|| digest("head", &head)).transpose()?;
+        respond(self.validator.validate_record(record_json, head).await)
+    }
+
+    async fn publish_record(
+        &self,
+        request: Request<v1::PublishRecordRequest>,
+    ) -> Reply<v1::PublishRecordResponse> {
+        respond(self.validator.publish_record(request.into_inner().record_json).await)
+    }
+
+    async fn get_record(
+        &self,
+        request: Request<v1::GetRecordRequest>,
+    ) -> Reply<Self::GetRecordStream> {
+        let record = self.validator.record(digest("digest", &request.get_ref().digest)?).await?;
+        Ok(in_pieces(&record, |record_json| v1::GetRecordResponse { record_json }))
     }
 
     async fn get_checkpoint(

@@ -2,18 +2,47 @@
 
 use std::error::Error;
 
+use futures_util::TryStreamExt;
 use plimsoll_canon::{Canonical, Digest, Json};
-use plimsoll_proto::v1::{HistoryEnd, ProvenLeaf, read_history_response::Part};
-use plimsoll_receipt::{History, Logged, RECEIPT_FORMAT, Receipt};
+use plimsoll_proto::v1::{
+    HistoryEnd, ProvenLeaf, ReadHistoryRequest, Refusal, read_history_response::Part,
+};
+use plimsoll_receipt::{Contents, History, Logged, RECEIPT_FORMAT, Receipt, Report};
 use plimsoll_tlog::Proof;
+use tonic::Code;
 
-const PIECE_BYTES: usize = 1 << 20;
+use crate::{seals::from_ledger, submit::Validator};
 
 type Fault = Box<dyn Error + Send + Sync>;
 
-/// The receipt's text, in pieces that any gRPC client accepts.
-pub(crate) fn receipt(subject: Digest, parts: &[Part]) -> Result<Vec<String>, Fault> {
-    let Some((Part::End(HistoryEnd { tally: Some(tally), checkpoint }), parts)) =
+impl Validator {
+    /// The text of the receipt for a seal, or for the record that has this event.
+    pub(crate) async fn receipt(&self, digest: Digest) -> Result<String, Refusal> {
+        let request = ReadHistoryRequest { subject: digest.to_string() };
+        let parts = self.ledger.clone().read_history(request).await.map_err(from_ledger)?;
+        let parts = parts.into_inner().try_filter_map(|response| async { Ok(response.part) });
+        let parts: Vec<_> = parts.try_collect().await.map_err(from_ledger)?;
+        self.off_thread(move || receipt(&parts)).await?.map_err(unsound)
+    }
+
+    /// What that receipt says, or `None` if the log has no such subject.
+    pub(crate) async fn contents(&self, digest: Digest) -> Result<Option<Contents>, Refusal> {
+        let receipt = match self.receipt(digest).await {
+            Err(refusal) if refusal.code() == Code::NotFound => return Ok(None),
+            receipt => receipt?,
+        };
+        let report =
+            self.off_thread(move || Report::of(receipt.as_bytes(), |_| Vec::new())).await?;
+        report.failure().map(|check| unsound(&check.message)).map_or(Ok(report.contents), Err)
+    }
+}
+
+fn unsound(fault: impl std::fmt::Display) -> Refusal {
+    Refusal::new(Code::Internal, format!("the ledger's history is unsound: {fault}"))
+}
+
+fn receipt(parts: &[Part]) -> Result<String, Fault> {
+    let Some((Part::End(HistoryEnd { tally: Some(tally), checkpoint, subject }), parts)) =
         parts.split_last()
     else {
         return Err("it has no end".into());
@@ -31,15 +60,8 @@ pub(crate) fn receipt(subject: Digest, parts: &[Part]) -> Result<Vec<String>, Fa
         }
     }
     let (format, checkpoint) = (RECEIPT_FORMAT.to_owned(), checkpoint.clone());
-    let text = Receipt { format, subject, histories, tally: logged(tally)?, checkpoint }.to_json();
-
-    let (mut rest, mut pieces) = (&text[..], Vec::new());
-    while !rest.is_empty() {
-        let piece;
-        (piece, rest) = rest.split_at(rest.floor_char_boundary(PIECE_BYTES));
-        pieces.push(piece.to_owned());
-    }
-    Ok(pieces)
+    let subject = Digest::try_from(&subject[..])?;
+    Ok(Receipt { format, subject, histories, tally: logged(tally)?, checkpoint }.to_json())
 }
 
 fn logged(leaf: &ProvenLeaf) -> Result<Logged<'_>, Fault> {

@@ -2,12 +2,13 @@
 //!
 //! It makes every check that needs no log (`check`), passes what is sound to the ledger over one
 //! stream (`link`), and turns the ledger's answers into replies (`submit`) and receipts (`history`).
-//! It keeps nothing that a restart would miss.
+//! Evidence `records` take the same stream. It keeps nothing that a restart would miss.
 
 mod check;
 mod grpc;
 mod history;
 mod link;
+mod records;
 mod seals;
 mod stream;
 mod submit;

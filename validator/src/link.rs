@@ -20,7 +20,7 @@ use crate::LedgerClient;
 /// Bytes that may be waiting for the ledger, each submission counted with its overhead.
 const QUEUE_BYTES: usize = 64 << 20;
 const OVERHEAD_BYTES: usize = 1024;
-/// A request stops growing here, so that with one more document it stays under gRPC's 4 MiB.
+/// A request stops growing here, so that with one more record it stays under the ledger's limit.
 const REQUEST_BYTES: usize = 1 << 20;
 const RECONNECT_AFTER: Duration = Duration::from_millis(250);
 
@@ -83,7 +83,8 @@ impl Link {
         submission: v1::Submission,
         when_full: WhenFull,
     ) -> Result<Ticket, Refusal> {
-        let bytes = submission.canonical.len() + submission.name.len() + OVERHEAD_BYTES;
+        let events: usize = submission.events.iter().map(|it| it.core.len() + OVERHEAD_BYTES).sum();
+        let bytes = submission.canonical.len() + submission.name.len() + events + OVERHEAD_BYTES;
         let (room, bytes) =
             (Arc::clone(&self.room), bytes.try_into().expect("documents are bounded"));
         let room = match when_full {

@@ -52,11 +52,11 @@ impl Seals {
     pub(crate) async fn document(&self, digest: Digest) -> Result<Option<Document>, Refusal> {
         let request = GetDocumentRequest { digest: digest.to_string() };
         match self.ledger.clone().get_document(request).await {
-            Ok(response) => {
-                let document = Document::from_canonical(&response.get_ref().canonical).ok();
-                let wrong = || Refusal::new(Code::Internal, "the ledger served a wrong document");
-                document.filter(|it| it.digest() == digest).map(Some).ok_or_else(wrong)
+            Ok(response) if Digest::of(&[&response.get_ref().canonical]) != digest => {
+                Err(Refusal::new(Code::Internal, "the ledger served a wrong document"))
             }
+            // What is logged and no such document is a record's event.
+            Ok(response) => Ok(Document::from_canonical(&response.get_ref().canonical).ok()),
             Err(status) if status.code() == Code::NotFound => Ok(None),
             Err(status) => Err(from_ledger(status).into()),
         }

@@ -22,7 +22,7 @@ const INLINE_BYTES: usize = 32 << 10;
 pub(crate) struct Validator {
     pub ledger: LedgerClient,
     checker: Checker,
-    link: Link,
+    pub link: Link,
     seals: Seals,
     /// A parsed document takes many times its size, so no more are at work than there are cores.
     heavy_work: Semaphore,
@@ -113,7 +113,6 @@ impl Validator {
 
     /// Step 3: waits for the commit.
     pub(crate) async fn reply(&self, sent: Sent) -> Result<v1::SubmitResponse, Refusal> {
-        let incomplete = || Refusal::new(Code::Internal, "the ledger's answer is incomplete");
         let (decision, checkpoint) = sent.ticket.answer().await?;
         let entry = decision.entry.ok_or_else(incomplete)?;
         let digest = Digest::try_from(&decision.digest[..]).map_err(|_| incomplete())?;
@@ -167,6 +166,10 @@ impl Validator {
 
 pub(crate) fn cores() -> usize {
     std::thread::available_parallelism().map_or(1, usize::from)
+}
+
+pub(crate) fn incomplete() -> Refusal {
+    Refusal::new(Code::Internal, "the ledger's answer is incomplete")
 }
 
 pub(crate) fn panicked() -> Refusal {

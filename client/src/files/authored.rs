@@ -43,6 +43,21 @@ pub(crate) fn fill<'a>(
     Some(root.pointer_mut(parent)?.as_object_mut()?.entry(name).or_insert(value))
 }
 
+/// Sets a member to what the file named in `source` gives. One that is typed must say the same.
+pub(crate) fn settle(
+    root: &mut Value,
+    parent: &str,
+    name: &str,
+    value: &Value,
+    source: &str,
+) -> Result<(), Violation> {
+    if fill(root, parent, name, value.clone()).is_some_and(|typed| typed != value) {
+        let message = format!("does not match `{source}`, which gives {value}");
+        return Err(Violation::new(format!("{parent}/{name}"), "file_mismatch", message));
+    }
+    Ok(())
+}
+
 pub(crate) fn take(root: &mut Value, parent: &str, name: &str) -> Option<Value> {
     root.pointer_mut(parent)?.as_object_mut()?.remove(name)
 }

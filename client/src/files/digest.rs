@@ -1,12 +1,27 @@
-//! Digests of prompts and configurations.
+//! Digests of prompts, configurations and artifacts.
 
-use std::path::Path;
+use std::{io::BufReader, path::Path};
 
-use anyhow::{anyhow, ensure};
+use anyhow::ensure;
 use plimsoll_canon::{Canonical, Digest, Json};
 
-use super::{extension, json_stream::located, named, read_text, yaml};
+use super::{
+    BUFFER_BYTES, extension, json_stream::located, named, open, progress, read_text, yaml,
+};
 use crate::Result;
+
+/// The SHA-256 of a file's bytes as they are, and their number.
+pub fn hash_bytes(path: &Path) -> Result<(Digest, u64)> {
+    named(path, || {
+        let file = open(path)?;
+        let size = file.metadata()?.len();
+        let bar = progress(path, size, size);
+        Ok((
+            Digest::of_reader(BufReader::with_capacity(BUFFER_BYTES, bar.wrap_read(file)))?,
+            bar.position(),
+        ))
+    })
+}
 
 /// Hashes a text file, such as a prompt, as one JSON string.
 pub fn hash_text(path: &Path) -> Result<Digest> {
@@ -18,11 +33,7 @@ pub fn hash_text(path: &Path) -> Result<Digest> {
 pub fn hash_document(path: &Path) -> Result<Digest> {
     let text = read_text(path)?;
     let canonical = || match &*extension(path) {
-        "yaml" | "yml" => {
-            let root = yaml::parse(&text)
-                .map_err(|fault| anyhow!("line {}: {}", fault.line.unwrap_or(1), fault.message))?;
-            Ok(Canonical::of(&root.to_json()?)?)
-        }
+        "yaml" | "yml" => Ok(Canonical::of(&yaml::parse_file(&text)?.to_json()?)?),
         "toml" => Ok(Canonical::of(&from_toml(&toml::Value::Table(text.parse()?))?)?),
         _ => Canonical::parse(text.as_bytes()).map_err(|error| located(&error, text.as_bytes(), 1)),
     };

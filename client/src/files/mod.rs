@@ -25,7 +25,7 @@ pub(crate) use self::digest::hash_config;
 use self::json_stream::JsonStream;
 pub use self::{
     dataset::{DatasetId, hash_dataset},
-    digest::{hash_document, hash_text},
+    digest::{hash_bytes, hash_document, hash_text},
 };
 
 use crate::{Error, Result};
@@ -56,11 +56,8 @@ fn mention(message: &str) {
 
 /// Reads a small text file, without its byte-order mark.
 pub fn read_text(path: &Path) -> Result<String> {
+    let bytes = read_up_to(path, MAX_TEXT_BYTES as u64 + 1)?;
     named(path, || {
-        let mut bytes = Vec::new();
-        without_bom(BufReader::new(File::open(path)?))?
-            .take(MAX_TEXT_BYTES as u64 + 1)
-            .read_to_end(&mut bytes)?;
         ensure!(bytes.len() <= MAX_TEXT_BYTES, plimsoll_canon::JsonError::TooLarge);
         String::from_utf8(bytes).ok().context(NOT_UTF8)
     })
@@ -68,9 +65,14 @@ pub fn read_text(path: &Path) -> Result<String> {
 
 /// Reads a receipt, which grows with its history, without its byte-order mark.
 pub fn read_receipt(path: &Path) -> Result<Vec<u8>> {
+    read_up_to(path, u64::MAX)
+}
+
+/// Reads at most `limit` bytes after the byte-order mark.
+pub(crate) fn read_up_to(path: &Path, limit: u64) -> Result<Vec<u8>> {
     named(path, || {
         let mut bytes = Vec::new();
-        without_bom(BufReader::new(File::open(path)?))?.read_to_end(&mut bytes)?;
+        without_bom(BufReader::new(File::open(path)?))?.take(limit).read_to_end(&mut bytes)?;
         Ok(bytes)
     })
 }

@@ -148,6 +148,12 @@ pub(crate) fn parse(text: &str) -> Result<Node, Violation> {
     }
 }
 
+/// The same, for a file that is not itself a document, so that its fault is no violation.
+pub(crate) fn parse_file(text: &str) -> anyhow::Result<Node> {
+    parse(text)
+        .map_err(|fault| anyhow::anyhow!("line {}: {}", fault.line.unwrap_or(1), fault.message))
+}
+
 struct Loader<'a> {
     parser: Parser<'a, StrInput<'a>>,
     /// Each anchored node, with its size and its height.

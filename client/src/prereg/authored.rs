@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use crate::{
     Error, Result,
     files::{
-        authored::{as_bool, convert, fill, items, take},
+        authored::{as_bool, convert, fill, items, settle, take},
         hash_config, hash_dataset, hash_text,
         yaml::Node,
     },
@@ -104,12 +104,7 @@ pub(super) fn seal(tree: &Node, folder: &Path) -> Result<Document> {
             vec![(source.digest, json!(dataset.digest)), ("n", json!(dataset.n))]
         };
         for (name, value) in members {
-            if fill(&mut seal, source.parent, name, value.clone())
-                .is_some_and(|given| *given != value)
-            {
-                let message = format!("does not match `{}`, which gives {value}", source.path);
-                found.push(Violation::new(source.pointer(name), "file_mismatch", message));
-            }
+            found.0.extend(settle(&mut seal, source.parent, name, &value, source.path).err());
         }
     }
     found.into_result()?;

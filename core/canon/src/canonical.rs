@@ -45,9 +45,9 @@ impl Canonical {
         Self::of(&Json::String(text.into()))
     }
 
-    /// Parses bytes that carry the prefix, such as a document served by a registry.
+    /// Parses a document as a log holds it: with the prefix, or, as a record's event, without.
     pub fn json_of(bytes: &[u8]) -> Result<Json<'_>, JsonError> {
-        Json::parse(bytes.strip_prefix(PREFIX).unwrap_or_default())
+        Json::parse(bytes.strip_prefix(PREFIX).unwrap_or(bytes))
     }
 
     /// What is hashed and signed.

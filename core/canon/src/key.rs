@@ -83,6 +83,11 @@ impl Verifier {
         PublicKey(self.0.to_bytes())
     }
 
+    /// Whether it is a point of small order, under which nothing verifies.
+    pub fn is_weak(&self) -> bool {
+        self.0.is_weak()
+    }
+
     /// Checks, strictly, that this key signed `message`.
     pub fn verify(&self, message: &[u8], signature: &Signature) -> Result<(), KeyError> {
         let signature = ed25519_dalek::Signature::from_bytes(&signature.0);

@@ -4,6 +4,8 @@ use plimsoll_canon::{Canonical, Digest, PublicKey};
 use plimsoll_prereg::{Attestation, Judgement, Seal, Verdict};
 use plimsoll_tlog::{Checkpoint, Time};
 
+use crate::LoggedRecord;
+
 /// The histories in a receipt.
 #[derive(Debug, Clone)]
 pub struct Contents {
@@ -15,18 +17,32 @@ pub struct Contents {
     pub time: Time,
     /// Every connected seal, oldest first.
     pub claims: Vec<Claim>,
-    pub(crate) subject: usize,
+    /// The evidence record, if the receipt is about one.
+    pub record: Option<LoggedRecord>,
+    /// The seal or the record that the receipt is about.
+    pub subject: Digest,
 }
 
 impl Contents {
-    /// The seal that the receipt is about.
-    pub fn subject(&self) -> &Claim {
-        &self.claims[self.subject]
+    /// The seal that the receipt is about, or to which its record is bound.
+    pub fn claim(&self) -> Option<&Claim> {
+        let bound = |it: &LoggedRecord| it.record.registration().procedure.seal_hash;
+        let hash = self.record.as_ref().map_or(Some(self.subject), bound)?;
+        self.claims.iter().find(|claim| claim.hash == hash)
+    }
+
+    /// The name of that seal's claim, or of the record.
+    pub fn name(&self) -> &str {
+        let record = self.record.as_ref().map(|it| &it.record.registration().record_id);
+        record
+            .or_else(|| Some(&self.claim()?.seal.subject.name))
+            .expect("the subject's history is there")
     }
 
     /// Why a release that needs a pass may not go ahead, if it may not.
     pub fn require_pass(&self) -> Result<(), String> {
-        let claim = self.subject();
+        let claim = self.claim().filter(|_| self.record.is_none());
+        let claim = claim.ok_or("an evidence record has layers, and no single verdict")?;
         let planned = claim.seal.planned_attempts;
         let latest = claim.attempts.last().ok_or("no attempt is logged")?;
         let (number, verdict) = (latest.number, latest.judgement.verdict);
@@ -63,6 +79,8 @@ pub struct Claim {
     pub open_starts: Vec<Time>,
     /// The seals that replace it.
     pub superseded_by: Vec<Digest>,
+    /// The index of its first start or attempt.
+    pub(crate) first_run: Option<u64>,
     /// The index of every entry in its history.
     pub(crate) entries: Vec<u64>,
 }
@@ -86,6 +104,8 @@ pub struct Attempt {
     pub number: u64,
     /// The attestation's hash.
     pub digest: Digest,
+    /// The length of its canonical bytes.
+    pub size: u64,
     /// Its place in the log.
     pub index: u64,
     /// When it was logged.

@@ -42,12 +42,16 @@ pub enum DisclosureKind {
     PassedByRounding,
     /// The history has grown since the receipt was made. Only a registry can tell.
     LoggedSince,
+    /// Something about the evidence record.
+    #[serde(untagged)]
+    Record(plimsoll_evidence::WarningKind),
 }
 
-pub(crate) fn all(contents: &Contents) -> Vec<Disclosure> {
+/// Those about the seal that `contents` is about, or to which its record is bound.
+pub(crate) fn of_seal(contents: &Contents) -> Vec<Disclosure> {
     use DisclosureKind as Kind;
 
-    let claim = contents.subject();
+    let Some(claim) = contents.claim() else { return Vec::new() };
     let (count, planned) = (claim.attempts.len() as u64, claim.seal.planned_attempts);
     let rule = &claim.seal.decision_rule;
     let mut found = Vec::new();
@@ -85,7 +89,7 @@ pub(crate) fn all(contents: &Contents) -> Vec<Disclosure> {
         abandoned(claim).map(|runs| format!("{runs}, abandoned or still running.")),
     );
     disclose(Kind::NoStartLogged, which("No start was logged before", &|it| it.started.is_none()));
-    for (kind, message) in supersessions(contents) {
+    for (kind, message) in supersessions(contents, claim.hash) {
         disclose(kind, Some(message));
     }
     let excluded = |it: &Attempt| it.judgement.excludes_rows(&claim.seal);
@@ -129,8 +133,7 @@ fn abandoned(claim: &Claim) -> Option<String> {
 }
 
 /// One message for each edge in the tree of seals, branches included.
-fn supersessions(contents: &Contents) -> Vec<(DisclosureKind, String)> {
-    let subject = contents.subject().hash;
+fn supersessions(contents: &Contents, subject: Digest) -> Vec<(DisclosureKind, String)> {
     let by_hash: HashMap<Digest, &Claim> = contents.claims.iter().map(|it| (it.hash, it)).collect();
     let describe = |claim: &Claim| {
         if claim.hash == subject {

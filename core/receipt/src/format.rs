@@ -13,9 +13,9 @@ pub const RECEIPT_FORMAT: &str = "plimsoll-receipt-v1";
 pub struct Receipt<'a> {
     /// [`RECEIPT_FORMAT`].
     pub format: String,
-    /// The seal that it is about.
+    /// The seal that it is about, or the record's event 0.
     pub subject: Digest,
-    /// That seal's history and those connected to it, in the order of their sealing.
+    /// That history and those connected to it, in the order in which they began.
     pub histories: Vec<History<'a>>,
     /// The last leaf under the checkpoint.
     pub tally: Logged<'a>,
@@ -27,7 +27,7 @@ pub struct Receipt<'a> {
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields, bound(deserialize = "'de: 'a"))]
 pub struct History<'a> {
-    /// The entries, the seal first.
+    /// The entries, from the first.
     pub entries: Vec<Logged<'a>>,
     /// The subject's place in the tally tree.
     pub tally_index: u64,

@@ -1,11 +1,14 @@
 //! What a receipt proves, and what it discloses.
 //!
-//! A [`Receipt`] holds the whole history of a seal, and of every seal connected to it by
-//! supersession, as of one checkpoint. [`Report::of`] checks it with no log at hand.
+//! A [`Receipt`] holds the whole history of a seal or an evidence record, as of one checkpoint, and
+//! that of every seal connected to it by a binding or by supersession. [`Report::of`] checks it with
+//! no log at hand.
 
+mod binding;
 mod contents;
 mod disclosure;
 mod format;
+mod record;
 mod report;
 mod since;
 mod verify;
@@ -13,4 +16,5 @@ mod verify;
 pub use contents::{Attempt, Claim, Contents};
 pub use disclosure::{Disclosure, DisclosureKind};
 pub use format::{History, Logged, RECEIPT_FORMAT, Receipt};
+pub use record::LoggedRecord;
 pub use report::{Check, Outcome, Report, Status};

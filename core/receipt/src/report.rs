@@ -3,7 +3,7 @@
 use plimsoll_tlog::{Checkpoint, LogKey};
 use serde::Serialize;
 
-use crate::{Contents, Disclosure, Receipt, disclosure, since, verify};
+use crate::{Contents, Disclosure, DisclosureKind, Receipt, disclosure, since, verify};
 
 /// Whether a receipt can be relied on. A FAIL that is honestly logged verifies.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -49,6 +49,8 @@ pub struct Report {
     pub contents: Option<Contents>,
     /// What a reader should know beside the verdict.
     pub disclosures: Vec<Disclosure>,
+    /// The layers of the evidence record, if the receipt is about one.
+    pub evidence: Option<plimsoll_evidence::Report>,
     vouched: bool,
 }
 
@@ -58,7 +60,13 @@ impl Report {
     pub fn of(receipt: &[u8], trusted: impl FnOnce(&str) -> Vec<LogKey>) -> Self {
         let mut report = Self::default();
         report.contents = report.check_all(receipt, trusted);
-        report.disclosures = report.contents.as_ref().map(disclosure::all).unwrap_or_default();
+        let warnings = report.evidence.iter().flat_map(|it| &it.warnings);
+        let warnings = warnings.map(|it| Disclosure {
+            kind: DisclosureKind::Record(it.kind),
+            message: it.message.clone(),
+        });
+        report.disclosures =
+            warnings.chain(report.contents.iter().flat_map(disclosure::of_seal)).collect();
         report
     }
 
@@ -71,6 +79,14 @@ impl Report {
         } else {
             Outcome::VerifiedWithDisclosures
         }
+    }
+
+    /// Holds a copy of a record against this history: its own, or that of the seal to which it is
+    /// bound. Returns the disclosures about that seal.
+    pub fn assess(&self, copy: &mut plimsoll_evidence::Report) -> Vec<Disclosure> {
+        let Some(contents) = &self.contents else { return Vec::new() };
+        contents.assess(copy, self.vouched);
+        disclosure::of_seal(contents)
     }
 
     /// The first check that failed.
@@ -93,13 +109,14 @@ impl Report {
         result.ok()
     }
 
-    /// Moves on to a later report on the same seal. The caller has proven that the later checkpoint
+    /// Moves on to a later report on the same subject. The caller has proven that the later checkpoint
     /// extends this one.
     pub fn update(&mut self, later: Self) {
         let Some((old, new)) = self.contents.as_ref().zip(later.contents.as_ref()) else { return };
         let added = since::added(old, new);
         if let Some(added) = self.record("consistency", "the log has only grown since", added) {
-            (self.contents, self.disclosures) = (later.contents, later.disclosures);
+            (self.contents, self.disclosures, self.evidence) =
+                (later.contents, later.disclosures, later.evidence);
             self.disclosures.extend(added);
         }
     }
@@ -137,10 +154,21 @@ impl Report {
         self.record("numbering", "attempts run from 1 with no gap", verify::numbering(&histories))?;
         self.record(
             "authority",
-            "the key that sealed signed every entry",
+            "the key that sealed signed every entry of its seal",
             verify::authority(&histories),
         )?;
         let contents = verify::documents(&receipt, &histories, checkpoint, &tally);
-        self.record("documents", "every document conforms and its signature holds", contents)
+        let contents =
+            self.record("documents", "every document conforms and its signature holds", contents)?;
+        if let Some(logged) = &contents.record {
+            let mut evidence = logged.record.clone().into();
+            contents.assess(&mut evidence, self.vouched);
+            if contents.claim().is_some() {
+                let bound = evidence.violations.clone().into_result().map_err(|it| it.to_string());
+                self.record("binding", "the record's results are the seal's attempts", bound)?;
+            }
+            self.evidence = Some(evidence);
+        }
+        Some(contents)
     }
 }

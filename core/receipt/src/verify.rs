@@ -3,15 +3,16 @@
 
 use std::collections::{HashMap, HashSet, VecDeque};
 
+use plimsoll_canon::Digest;
 use plimsoll_prereg::{Body, Document, Envelope, Judgement, Kind};
 use plimsoll_tlog::{Action, Checkpoint, Entry, Hash, Leaf, Tally, TreeHead};
 
-use crate::{Attempt, Claim, Contents, Logged, Receipt};
+use crate::{Attempt, Claim, Contents, Logged, LoggedRecord, Receipt};
 
 /// An entry that is proven to be in the log.
 pub(crate) struct Step {
-    index: u64,
-    entry: Entry,
+    pub index: u64,
+    pub entry: Entry,
 }
 
 /// Every leaf is in the checkpoint's tree, and the tally is the last.
@@ -42,23 +43,23 @@ pub(crate) fn inclusion(
     }
 }
 
-/// No entry is left out: each history is one chain from its seal to the entry that the tally
+/// No entry is left out: each history is one chain from its first entry to the one that the tally
 /// names, and the histories are exactly those connected to the subject.
 pub(crate) fn completeness(
     receipt: &Receipt<'_>,
     histories: &[Vec<Step>],
     tally: &Tally,
 ) -> Result<(), String> {
-    let mut seals = HashMap::new();
-    let mut last_seal = None;
+    let (mut firsts, mut last_first) = (HashMap::new(), None);
     for (steps, history) in histories.iter().zip(&receipt.histories) {
-        let (seal, latest) = steps.first().zip(steps.last()).ok_or("a history is empty")?;
-        let subject = seal.entry.digest;
+        let (first, latest) = steps.first().zip(steps.last()).ok_or("a history is empty")?;
+        let subject = first.entry.digest;
         let mut previous: Option<&Step> = None;
         for step @ Step { index, entry } in steps {
             let follows = entry.subject == subject
                 && entry.previous == previous.map(|it| it.index)
-                && matches!(entry.action, Action::Seal { .. }) == previous.is_none();
+                && entry.action.opens() == previous.is_none()
+                && entry.action.is_event() == first.entry.action.is_event();
             if !follows {
                 return Err(format!(
                     "entry {index} does not follow the entry before it in the receipt"
@@ -81,14 +82,29 @@ pub(crate) fn completeness(
             .map_err(|_| {
                 format!("the tally does not show entry {} as the last of {subject}", latest.index)
             })?;
-        if last_seal.replace(seal.index) >= Some(seal.index)
-            || seals.insert(subject, seal).is_some()
+        if last_first.replace(first.index) >= Some(first.index)
+            || firsts.insert(subject, first).is_some()
         {
             return Err(format!("the history of {subject} is repeated or out of order"));
         }
     }
-    if !seals.contains_key(&receipt.subject) {
-        return Err("the subject's history is missing".to_owned());
+    connected(receipt.subject, histories, firsts)
+}
+
+/// `seals` has the first entry of each history.
+fn connected(
+    subject: Digest,
+    histories: &[Vec<Step>],
+    mut seals: HashMap<Digest, &Step>,
+) -> Result<(), String> {
+    let first = *seals.get(&subject).ok_or("the subject's history is missing")?;
+    if let Action::Event { seal, .. } = first.entry.action {
+        seals.remove(&subject);
+        match seal {
+            None if seals.is_empty() => return Ok(()),
+            Some(seal) if seals.get(&seal).is_some_and(|it| it.index < first.index) => {}
+            _ => return Err("the seals are not those to which the record is bound".to_owned()),
+        }
     }
 
     // Each supersession must pair off with the newer seal's own entry. If that leaves one seal
@@ -135,10 +151,11 @@ pub(crate) fn numbering(histories: &[Vec<Step>]) -> Result<(), String> {
     Ok(())
 }
 
-/// Only the key that sealed has written to a history.
+/// Only the key that sealed has written to a seal's history.
 pub(crate) fn authority(histories: &[Vec<Step>]) -> Result<(), String> {
     let stranger = histories
         .iter()
+        .filter(|steps| !steps[0].entry.action.is_event())
         .find_map(|steps| steps.iter().find(|it| it.entry.key != steps[0].entry.key));
     stranger.map_or(Ok(()), |it| {
         Err(format!("entry {} is not signed by the key that sealed", it.index))
@@ -152,12 +169,16 @@ pub(crate) fn documents(
     checkpoint: Checkpoint,
     tally: &Tally,
 ) -> Result<Contents, String> {
-    let claims =
-        histories.iter().zip(&receipt.histories).map(|(steps, it)| claim(steps, &it.entries));
-    let claims: Vec<Claim> = claims.collect::<Result<_, _>>()?;
-    let subject = claims.iter().position(|claim| claim.hash == receipt.subject);
-    let subject = subject.expect("completeness found the subject");
-    Ok(Contents { checkpoint, note: receipt.checkpoint.clone(), time: tally.time, claims, subject })
+    let (mut claims, mut record) = (Vec::new(), None);
+    for (steps, history) in histories.iter().zip(&receipt.histories) {
+        if steps[0].entry.action.is_event() {
+            record = Some(LoggedRecord::of(steps, &history.entries)?);
+        } else {
+            claims.push(claim(steps, &history.entries)?);
+        }
+    }
+    let (note, subject) = (receipt.checkpoint.clone(), receipt.subject);
+    Ok(Contents { checkpoint, note, time: tally.time, claims, record, subject })
 }
 
 fn claim(steps: &[Step], logged: &[Logged<'_>]) -> Result<Claim, String> {
@@ -177,7 +198,7 @@ fn claim(steps: &[Step], logged: &[Logged<'_>]) -> Result<Claim, String> {
     for (step @ Step { index, entry }, logged) in steps.iter().zip(logged).skip(1) {
         match entry.action {
             Action::Attestation { attempt, results_digest } => {
-                let (Body::Attestation(attestation), _) =
+                let (Body::Attestation(attestation), canonical) =
                     signed(Kind::Attestation, step, logged)?.into_parts()
                 else {
                     unreachable!("it was checked as an attestation")
@@ -188,6 +209,7 @@ fn claim(steps: &[Step], logged: &[Logged<'_>]) -> Result<Claim, String> {
                 attempts.push(Attempt {
                     number: attempt.get(),
                     digest: entry.digest,
+                    size: canonical.as_bytes().len() as u64,
                     index: *index,
                     time: entry.time,
                     started: open_starts.pop_front(),
@@ -214,6 +236,10 @@ fn claim(steps: &[Step], logged: &[Logged<'_>]) -> Result<Claim, String> {
         attempts,
         open_starts: open_starts.into(),
         superseded_by,
+        first_run: steps[1..]
+            .iter()
+            .find(|it| it.entry.action != Action::Supersession)
+            .map(|it| it.index),
         entries: steps.iter().map(|step| step.index).collect(),
     })
 }

@@ -48,15 +48,15 @@ pub struct Entry {
     pub action: Action,
     /// When it was logged.
     pub time: Time,
-    /// The seal whose history this belongs to.
+    /// The seal or record whose history this belongs to.
     pub subject: Digest,
-    /// The index of the entry before it in that history. A seal's own entry has none.
+    /// The index of the entry before it in that history. The first has none.
     pub previous: Option<u64>,
     /// The signed document.
     pub digest: Digest,
     /// Who signed it.
     pub key: PublicKey,
-    /// The signature over its canonical bytes.
+    /// The signature that came with it.
     pub signature: Signature,
 }
 
@@ -79,6 +79,27 @@ pub enum Action {
         /// The digest of its results file, if the client sent one.
         results_digest: Option<Digest>,
     },
+    /// An event of an evidence record, whose event 0 is the subject.
+    Event {
+        /// Its place in the record.
+        sequence: u64,
+        /// In event 0, the seal to which the record is bound.
+        seal: Option<Digest>,
+        /// If it passes judgement on a seal's attempts, how many the seal had.
+        covers: Option<u64>,
+    },
+}
+
+impl Action {
+    /// Whether it begins a history.
+    pub fn opens(&self) -> bool {
+        matches!(self, Self::Seal { .. } | Self::Event { sequence: 0, .. })
+    }
+
+    /// Whether it belongs to a record's history, and not to a seal's.
+    pub fn is_event(&self) -> bool {
+        matches!(self, Self::Event { .. })
+    }
 }
 
 /// The head of the tally tree, which has one leaf for each subject, in order of first appearance.
@@ -120,6 +141,8 @@ struct Wire<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     attempt: Option<NonZeroU64>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    covers: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     digest: Option<Digest>,
     #[serde(skip_serializing_if = "Option::is_none")]
     key: Option<PublicKey>,
@@ -130,6 +153,10 @@ struct Wire<'a> {
     results_digest: Option<Digest>,
     #[serde(skip_serializing_if = "Option::is_none")]
     root: Option<Hash>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    seal: Option<Digest>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    sequence: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     signature: Option<Signature>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -160,6 +187,9 @@ impl From<&Leaf> for Wire<'_> {
                     ..match action {
                         Action::Seal { supersedes } => Self { kind: "seal", supersedes, ..blank },
                         Action::Supersession => Self { kind: "supersession", ..blank },
+                        Action::Event { sequence, seal, covers } => {
+                            Self { kind: "event", sequence: Some(sequence), seal, covers, ..blank }
+                        }
                         Action::Start => Self { kind: "start", ..blank },
                         Action::Attestation { attempt, results_digest } => Self {
                             kind: "attestation",
@@ -182,6 +212,9 @@ impl Wire<'_> {
             "start" => Action::Start,
             "attestation" => {
                 Action::Attestation { attempt: self.attempt?, results_digest: self.results_digest }
+            }
+            "event" => {
+                Action::Event { sequence: self.sequence?, seal: self.seal, covers: self.covers }
             }
             "tally" => {
                 let head = TreeHead { size: self.size?, root: self.root? };
@@ -217,6 +250,7 @@ mod tests {
             Action::Supersession,
             Action::Start,
             attestation,
+            Action::Event { sequence: 0, seal: Some(digest), covers: Some(2) },
         ]
         .map(|action| Entry {
             action,

@@ -57,7 +57,11 @@ pub(crate) enum Command {
     },
     /// Make a signing key, never over an old one
     #[command(after_help = "Example:\n  plimsoll keygen --key ci-key.pem")]
-    Keygen,
+    Keygen {
+        /// Also write the public key to this new file, for a colleague's plan or trust file
+        #[arg(long, value_name = "FILE")]
+        public: Option<PathBuf>,
+    },
     /// Print the digest of a prompt, a configuration or a dataset
     #[command(after_help = "Example:\n  plimsoll hash --dataset test.jsonl")]
     Hash(Hash),
@@ -105,10 +109,10 @@ pub(crate) enum Command {
         after_help = "Example:\n  plimsoll run prereg.yaml --results logs -- inspect eval task.py"
     )]
     Run(Run),
-    /// Fetch a seal's whole history as a receipt
+    /// Fetch the whole history of a seal or a record as a receipt
     #[command(after_help = "Example:\n  plimsoll history prereg.yaml --out claim.receipt.json")]
     History {
-        /// A receipt, a pre-registration or a seal's hash
+        /// A receipt, a pre-registration, a seal's hash or a record's digest
         seal: OsString,
         #[command(flatten)]
         out: Out,
@@ -125,6 +129,9 @@ pub(crate) enum Command {
         #[arg(long)]
         require_pass: bool,
     },
+    /// Write, check and register evidence records
+    #[command(subcommand)]
+    Record(crate::records::Command),
     /// Serve the embedded log as a registry
     #[command(after_help = "Example:\n  plimsoll serve --listen 127.0.0.1:7470")]
     Serve {

@@ -19,7 +19,7 @@ pub(crate) const KEY_VARIABLE: &str = "PLIMSOLL_KEY";
 /// Why a session is opened.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Purpose {
-    /// Only this makes the embedded log.
+    /// To seal or publish. Only this makes the embedded log.
     Seal,
     Consult,
     /// An evaluation is done, so a registry that is away is worth a long wait.
@@ -89,7 +89,7 @@ impl Context {
         if self.key_file.is_none() && !path.exists() {
             if !sealing {
                 return Err(Error::Usage(format!(
-                    "there is no key in {}; give the one that sealed with --key or {KEY_VARIABLE}",
+                    "there is no key in {}; give the one that may sign this with --key or {KEY_VARIABLE}",
                     path.display()
                 )));
             } else if self.registry.is_some() {
@@ -116,6 +116,11 @@ impl Context {
         self.home.as_ref()?.log_key()
     }
 
+    /// Whether there is a log to ask: a registry, or an embedded log that exists and may be used.
+    pub(crate) fn has_log(&self) -> bool {
+        self.registry.is_some() || self.embedded_home().is_ok_and(|home| home.log_key().is_some())
+    }
+
     /// Does `work` at the registry, or during one turn at the embedded log.
     pub(crate) async fn with_session<T>(
         &self,
@@ -130,7 +135,7 @@ impl Context {
         if purpose != Purpose::Seal && home.log_key().is_none() {
             let folder = home.folder().display();
             return Err(Error::Usage(format!(
-                "nothing has been sealed in {folder}; seal first, or name a registry with --registry"
+                "nothing has been sealed or published in {folder}; do that first, or name a registry with --registry"
             )));
         }
         let waiting =
@@ -152,11 +157,9 @@ impl Context {
     }
 }
 
-/// The value of an option that takes either a text or the file that holds it.
-pub(crate) fn text_or_file(given: &str) -> Result<String> {
-    if Path::new(given).is_file() { read_text(Path::new(given)) } else { Ok(given.to_owned()) }
-}
-
+/// `given` is the key, or the file that holds it.
 fn log_key(given: &str) -> Result<LogKey> {
-    text_or_file(given)?.trim().parse().map_err(|error| Error::Usage(format!("--log-key: {error}")))
+    let text =
+        if Path::new(given).is_file() { read_text(Path::new(given))? } else { given.to_owned() };
+    text.trim().parse().map_err(|error| Error::Usage(format!("--log-key: {error}")))
 }

@@ -3,9 +3,9 @@
 use std::path::Path;
 
 use plimsoll::{
-    Digest, Error, PublicKey, Result, Violation, Violations, create_key,
+    Error, Result, Violation, Violations, create_key,
     files::{hash_dataset, hash_document, hash_text},
-    prereg,
+    prereg, read_public_key,
     results::Results,
 };
 use plimsoll_prereg::{Aggregate, Precision};
@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 
 use crate::{
     args::Hash,
-    context::{Context, text_or_file},
+    context::Context,
     output::{Exit, Output, json_text},
 };
 
@@ -32,9 +32,18 @@ pub(crate) fn init(pilot: Option<&Path>, out: &Path) -> Result<Output> {
     Ok(output)
 }
 
-pub(crate) fn keygen(context: &Context) -> Result<Output> {
+pub(crate) fn keygen(context: &Context, public: Option<&Path>) -> Result<Output> {
     let path = context.key_file()?;
     let public_key = create_key(&path)?.public_key();
+    if let Some(public) = public {
+        files::create(public, format!("{public_key}\n").as_bytes(), Readers::Anyone).map_err(
+            |error| {
+                let advice =
+                    format!("The key is in {}, and its public key is {public_key}", path.display());
+                Error::File { path: public.to_owned(), cause: error.into() }.advising(advice)
+            },
+        )?;
+    }
     let mut output = Output::new(
         Exit::Done,
         json!({ "public_key": public_key, "key_file": path.to_string_lossy() }),
@@ -59,7 +68,8 @@ pub(crate) fn hash(Hash { mode, no_header }: &Hash) -> Result<Output> {
 }
 
 pub(crate) fn check(file: &Path, key: Option<&str>) -> Result<Output> {
-    let key = key.map(public_key).transpose()?;
+    let key = key.map(|given| read_public_key(given, Path::new(""))).transpose();
+    let key = key.map_err(|error| Error::Usage(format!("--public-key: {error}")))?;
     let envelope = prereg::load(file)?;
     let (document, signature) = match key {
         Some(key) => {
@@ -158,26 +168,6 @@ pub(crate) fn results(file: &Path, digits: u8) -> Result<Output> {
     Ok(output)
 }
 
-pub(crate) fn schema() -> Output {
-    let schema = prereg::json_schema();
-    let text = json_text(&schema);
-    let mut output = Output::new(Exit::Done, schema);
-    text.lines().for_each(|line| output.line(line));
-    output
-}
-
 fn precision(digits: u8) -> Result<Precision> {
     Precision::try_from(digits).map_err(|message| Error::Usage(message.into()))
-}
-
-fn public_key(given: &str) -> Result<PublicKey> {
-    let text = text_or_file(given)?;
-    let text = text.trim();
-    let hex = || {
-        format!("sha256:{}", text.to_lowercase()).parse().ok().map(|Digest(bytes)| PublicKey(bytes))
-    };
-    let key = text.parse().ok().or_else(hex).or_else(|| PublicKey::from_pem(text).ok());
-    key.ok_or_else(|| {
-        Error::Usage("--public-key: expected an Ed25519 public key in Base64, hex or PEM".into())
-    })
 }

@@ -3,7 +3,7 @@
 use std::{ffi::OsStr, net::SocketAddr, path::Path, process::Command};
 
 use plimsoll::{
-    Digest, Document, Embedded, Error, History, Judgement, Result, Session, SigningKey, Unsent,
+    Digest, Document, Embedded, Error, Judgement, Result, SigningKey, Unsent,
     files::read_receipt,
     prereg,
     results::{Results, Snapshot},
@@ -14,8 +14,9 @@ use serde_json::{Value, json};
 use crate::{
     args::{Out, Run},
     context::{Context, KEY_VARIABLE, Purpose},
+    named::Named,
     output::{Exit, Output, note},
-    receipt_file, show,
+    show,
 };
 
 pub(crate) async fn seal(context: &Context, prereg: &Path, out: &Out) -> Result<Output> {
@@ -33,11 +34,11 @@ pub(crate) async fn attest(
     dry_run: bool,
     out: &Out,
 ) -> Result<Output> {
-    let seal = Named::from(seal)?;
+    let seal = Named::from(seal, seal_in)?;
     context
         .with_session(Purpose::Consult, async |session| {
             let history = seal.history(session).await?;
-            let claim = history.claim();
+            let claim = history.claim()?;
             let statement = Results::read_for(results, &claim.seal)?.statement(claim)?;
             if dry_run {
                 return Ok(show::dry_run(
@@ -71,7 +72,7 @@ pub(crate) async fn run(context: &Context, run: &Run) -> Result<Output> {
             Ok((sealed, session.origin().to_owned()))
         })
         .await?;
-    let claim = sealed.history.claim();
+    let claim = sealed.claim();
     note(&format!(
         "{} {}. Logged a start; running {}.",
         if sealed.duplicate { "Using the seal" } else { "Sealed" },
@@ -109,7 +110,7 @@ pub(crate) async fn run(context: &Context, run: &Run) -> Result<Output> {
 }
 
 pub(crate) async fn history(context: &Context, seal: &OsStr, out: &Out) -> Result<Output> {
-    let seal = Named::from(seal)?;
+    let seal = Named::from(seal, seal_in)?;
     out.prepare()?;
     let history =
         context.with_session(Purpose::Consult, async |session| seal.history(session).await).await?;
@@ -192,33 +193,6 @@ fn to_be_sealed(context: &Context, prereg: &Path, out: &Out) -> Result<(Document
     Ok((envelope.document, key))
 }
 
-/// The seal that a hash, a receipt or a pre-registration stands for.
-struct Named {
-    seal: Digest,
-    /// A receipt's checkpoint, which also says which log is meant.
-    checkpoint: Option<String>,
-}
-
-impl Named {
-    fn from(given: &OsStr) -> Result<Self> {
-        let (path, text) = (Path::new(given), given.to_string_lossy().to_lowercase());
-        let seal = if let Some((seal, checkpoint)) = receipt_file::identify(path) {
-            return Ok(Self { seal, checkpoint: Some(checkpoint) });
-        } else if path.exists() {
-            prereg::load(path)?.document.subject()
-        } else {
-            let hash = format!("sha256:{}", text.trim_start_matches("sha256:")).parse();
-            hash.map_err(|_| {
-                Error::Usage(format!("{} is neither a file nor a seal's hash", path.display()))
-            })?
-        };
-        Ok(Self { seal, checkpoint: None })
-    }
-
-    async fn history(&self, session: &Session) -> Result<History> {
-        if let Some(checkpoint) = &self.checkpoint {
-            session.continues(checkpoint).await?;
-        }
-        session.history(self.seal).await
-    }
+fn seal_in(prereg: &Path) -> Result<Digest> {
+    Ok(prereg::load(prereg)?.document.subject())
 }

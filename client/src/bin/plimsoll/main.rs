@@ -4,9 +4,12 @@ mod args;
 mod context;
 mod local;
 mod logging;
+mod named;
 mod output;
 mod receipt_file;
+mod records;
 mod show;
+mod show_record;
 
 use std::process::ExitCode;
 
@@ -44,6 +47,7 @@ fn main() -> ExitCode {
         | Command::Seal { prereg: path, .. }
         | Command::Run(args::Run { prereg: path, .. }) => Some(path.clone()),
         Command::Attest { seal, .. } | Command::History { seal, .. } => Some(seal.into()),
+        Command::Record(command) => command.document(),
         _ => None,
     };
     let json = options.json;
@@ -58,11 +62,12 @@ fn execute(context: &Context, command: Command) -> Result<Output> {
     };
     match command {
         Command::Init { from, out } => local::init(from.as_deref(), &out),
-        Command::Keygen => local::keygen(context),
+        Command::Keygen { public } => local::keygen(context, public.as_deref()),
         Command::Hash(hash) => local::hash(&hash),
         Command::Check { file, public_key } => local::check(&file, public_key.as_deref()),
         Command::Results { file, precision } => local::results(&file, precision),
-        Command::Schema => Ok(local::schema()),
+        Command::Schema => Ok(Output::document(plimsoll::prereg::json_schema())),
+        Command::Record(command) => runtime()?.block_on(records::execute(context, command)),
         Command::Seal { prereg, out } => runtime()?.block_on(logging::seal(context, &prereg, &out)),
         Command::Attest { seal, results, dry_run, out } => {
             runtime()?.block_on(logging::attest(context, &seal, &results, dry_run, &out))

@@ -3,7 +3,7 @@
 use std::{fmt::Display, io::Write, path::Path, process::ExitCode};
 
 use anstyle::{AnsiColor, Style};
-use plimsoll::{Error, Violation};
+use plimsoll::{Error, Violation, Violations};
 use serde_json::{Value, json};
 
 /// The exit codes.
@@ -55,30 +55,46 @@ impl Output {
         self.line(format_args!("  {label:<9} {value}"));
     }
 
+    /// A JSON document, which is the same for a person and for a program.
+    pub(crate) fn document(json: Value) -> Self {
+        let text = json_text(&json) + "\n";
+        Self { text, ..Self::new(Exit::Done, json) }
+    }
+
+    /// Refuses something in `file`, for these reasons.
+    pub(crate) fn refusal(
+        headline: &str,
+        file: &Path,
+        violations: &Violations,
+        expression: Option<&str>,
+    ) -> Self {
+        let json =
+            json!({ "error": format!("{headline}: {violations}"), "violations": violations });
+        let mut output = Self { is_failure: true, ..Self::new(Exit::Invalid, json) };
+        output.marked(Exit::Failed, "error:", format_args!(" {headline}"));
+        for violation in &violations.0 {
+            output.violation(file, violation, expression);
+        }
+        output
+    }
+
     /// `document` is the file that any violations are in.
     pub(crate) fn failure(error: &Error, document: Option<&Path>) -> Self {
+        if let Error::Nonconforming { violations, expression } = error {
+            let file = document.unwrap_or(Path::new("the document"));
+            let headline = format!("{} does not conform", file.display());
+            return Self::refusal(&headline, file, violations, expression.as_deref());
+        }
         let mut output = Self {
             is_failure: true,
             ..Self::new(Exit::Trouble, json!({ "error": error.to_string() }))
         };
-        match error {
-            Error::Nonconforming { violations, expression } => {
-                let file = document.unwrap_or(Path::new("the document")).display();
-                (output.exit, output.json["violations"]) = (Exit::Invalid, json!(violations));
-                output.marked(Exit::Failed, "error:", format_args!(" {file} does not conform"));
-                for violation in &violations.0 {
-                    output.violation(&file, violation, expression.as_deref());
-                }
-                return output;
-            }
-            Error::Refused(refusal) if !refusal.violations.is_empty() => {
-                let violations = refusal
-                    .violations
-                    .iter()
-                    .map(|it| json!({"path": it.path, "rule": it.rule, "message": it.message}));
-                (output.exit, output.json["violations"]) = (Exit::Invalid, violations.collect());
-            }
-            _ => {}
+        if let [_, ..] = error.refused_for() {
+            let violations = error
+                .refused_for()
+                .iter()
+                .map(|it| json!({"path": it.path, "rule": it.rule, "message": it.message}));
+            (output.exit, output.json["violations"]) = (Exit::Invalid, violations.collect());
         }
         let message = error.to_string();
         let mut lines = message.lines();
@@ -91,14 +107,24 @@ impl Output {
         output
     }
 
-    fn violation(&mut self, file: &dyn Display, violation: &Violation, expression: Option<&str>) {
+    pub(crate) fn violation(
+        &mut self,
+        file: &Path,
+        violation: &Violation,
+        expression: Option<&str>,
+    ) {
         let line = violation.line.map(|line| format!(":{line}")).unwrap_or_default();
         let hint = violation
             .nearest
             .as_ref()
             .map(|near| format!("; did you mean `{near}`?"))
             .unwrap_or_default();
-        self.line(format_args!("  {file}{line}: {violation}{hint}"));
+        let detail = violation.detail.as_ref().map(|it| format!(" ({it})")).unwrap_or_default();
+        // The evidence profile's rules are known by name.
+        let rule = violation.rule;
+        let rule =
+            if rule.starts_with(char::is_uppercase) { format!("[{rule}] ") } else { String::new() };
+        self.line(format_args!("  {}{line}: {rule}{violation}{detail}{hint}", file.display()));
         if let (Some(column), Some(expression)) = (violation.column, expression) {
             let skipped = column.saturating_sub(60);
             let shown: String = expression.chars().skip(skipped).take(100).collect();

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
-use plimsoll::{Digest, Error, History, Result, files::read_receipt};
+use plimsoll::{Contents, Digest, Error, History, Result, files::read_receipt};
 use plimsoll_receipt::Receipt;
 use plimsoll_service::files::{self, Readers};
 use plimsoll_tlog::Checkpoint;
@@ -42,7 +42,7 @@ impl Out {
         files::replace(&path, history.receipt.as_bytes(), Readers::Anyone).map_err(|error| {
             let advice = format!(
                 "The log has everything. For the receipt: plimsoll history {}",
-                history.claim().hash
+                history.contents().subject
             );
             Error::File { path: path.clone(), cause: error.into() }.advising(advice)
         })?;
@@ -50,7 +50,7 @@ impl Out {
     }
 }
 
-/// The seal and the signed checkpoint of the receipt in a file, if it holds one.
+/// The subject and the signed checkpoint of the receipt in a file, if it holds one.
 pub(crate) fn identify(path: &Path) -> Option<(Digest, String)> {
     let text = path.is_file().then(|| read_receipt(path).ok()).flatten()?;
     Receipt::parse(&text).ok().map(|receipt| (receipt.subject, receipt.checkpoint))
@@ -62,23 +62,21 @@ fn is_free(path: &Path) -> bool {
 
 /// `NAME-HASH.receipt.json`, with a number if another log's receipt or a later one has that name.
 fn default_path(history: &History) -> PathBuf {
-    let (claim, checkpoint) = (history.claim(), &history.contents().checkpoint);
-    let words = claim
-        .seal
-        .subject
-        .name
+    let Contents { subject, checkpoint, .. } = history.contents();
+    let words = history
+        .contents()
+        .name()
         .split(|c: char| !c.is_ascii_alphanumeric())
         .filter(|word| !word.is_empty());
     let mut name = words.collect::<Vec<_>>().join("-");
     name.truncate(60);
-    let stem =
-        format!("{}-{}", if name.is_empty() { "seal" } else { &name }, &claim.hash.hex()[..8]);
+    let stem = format!("{}-{}", if name.is_empty() { "seal" } else { &name }, &subject.hex()[..8]);
     let precedes = |old: Checkpoint| {
         old == *checkpoint
             || (old.origin == checkpoint.origin && old.head.size < checkpoint.head.size)
     };
     let outdated = |(seal, note): (Digest, String)| {
-        seal == claim.hash && Checkpoint::unverified(&note).is_ok_and(precedes)
+        seal == *subject && Checkpoint::unverified(&note).is_ok_and(precedes)
     };
     let numbered = (2..u32::MAX).map(|number| format!("{stem}.{number}"));
     let mut paths = [stem.clone()]

@@ -12,13 +12,14 @@ use serde_json::{Value, json};
 use crate::{
     context::Context,
     output::{Exit, Output},
+    show_record,
 };
 
 /// Attempts that are listed one by one. Earlier ones are summed up in a line.
 const LISTED_ATTEMPTS: usize = 20;
 
 pub(crate) fn sealed(context: &Context, logged: &Logged, receipt: &Path) -> Output {
-    let claim = logged.history.claim();
+    let claim = logged.claim();
     let mut output =
         Output::new(Exit::Done, json!({ "index": logged.index, "duplicate": logged.duplicate }));
     let word = if logged.duplicate { "ALREADY SEALED" } else { "SEALED" };
@@ -35,8 +36,7 @@ pub(crate) fn attested(
     statement: &Statement,
     receipt: &Path,
 ) -> Output {
-    let (claim, attempt) =
-        (logged.history.claim(), logged.attempt().expect("an attestation was logged"));
+    let (claim, attempt) = (logged.claim(), logged.attempt().expect("an attestation was logged"));
     let mut output = Output::new(exit_of(attempt.judgement.verdict), attempt_json(attempt));
     // A replay's verdict is the logged one's, whatever this file would give now.
     let mismatches =
@@ -100,11 +100,11 @@ pub(crate) fn report(context: &Context, report: &Report, receipt: &Path) -> Outp
         Outcome::NotVerified => (Exit::Trouble, "UNVERIFIED"),
     };
     let mut output = Output::new(exit, json!({}));
-    let claim = report.contents.as_ref().map(Contents::subject);
+    let claim = report.contents.as_ref().and_then(Contents::claim);
     output.marked(
         exit,
         word,
-        claim.map(|claim| format!("  {}", claim.seal.subject.name)).unwrap_or_default(),
+        report.contents.as_ref().map(|it| format!("  {}", it.name())).unwrap_or_default(),
     );
     for check in report.checks.iter().filter(|check| check.status != Status::Passed) {
         let status = if check.status == Status::Failed { "Failed" } else { "Not checked" };
@@ -113,6 +113,7 @@ pub(crate) fn report(context: &Context, report: &Report, receipt: &Path) -> Outp
             output.json["error"] = json!(check.message);
         }
     }
+    evidence(&mut output, report);
     if let Some(claim) = claim {
         output.line("");
         promise(&mut output, claim);
@@ -142,6 +143,15 @@ pub(crate) fn report(context: &Context, report: &Report, receipt: &Path) -> Outp
     }
     closing(&mut output, context, report, receipt);
     output
+}
+
+/// The record that a receipt is about, if it is about one.
+pub(crate) fn evidence(output: &mut Output, report: &Report) {
+    if let Some(evidence) = &report.evidence {
+        output.json["record"] = evidence.to_json();
+        output.line("");
+        show_record::body(output, evidence);
+    }
 }
 
 fn promise(output: &mut Output, claim: &Claim) {
@@ -184,13 +194,18 @@ fn not_checked(output: &mut Output, statement: &Statement) {
 }
 
 /// What ends every result: the receipt, the disclosures, and who vouches for it as of when.
-fn closing(output: &mut Output, context: &Context, report: &Report, receipt: &Path) {
+pub(crate) fn closing(output: &mut Output, context: &Context, report: &Report, receipt: &Path) {
     output.json["receipt"] = json!(receipt.to_string_lossy());
     output.json["outcome"] = json!(report.outcome());
     output.json["checks"] = json!(report.checks);
     output.json["disclosures"] = json!(report.disclosures);
-    output.json["attempts"] =
-        report.contents.iter().flat_map(|it| &it.subject().attempts).map(attempt_json).collect();
+    output.json["attempts"] = report
+        .contents
+        .iter()
+        .filter_map(Contents::claim)
+        .flat_map(|it| &it.attempts)
+        .map(attempt_json)
+        .collect();
     let Some(contents) = &report.contents else { return };
 
     let (origin, size, time) =
@@ -214,10 +229,12 @@ fn closing(output: &mut Output, context: &Context, report: &Report, receipt: &Pa
         }
         _ => ("operator", format!("The operator of {origin} vouches for that.")),
     };
-    output.json["seal_hash"] = json!(contents.subject().hash);
+    output.json["seal_hash"] = json!(contents.claim().map(|claim| claim.hash));
     output.json["log"] =
         json!({ "origin": origin, "size": size, "time": time.to_string(), "vouched_by": voucher });
-    output.field("Seal", contents.subject().hash);
+    if let Some(claim) = contents.claim() {
+        output.field("Seal", claim.hash);
+    }
     output.field(
         "Receipt",
         format_args!(
@@ -226,14 +243,16 @@ fn closing(output: &mut Output, context: &Context, report: &Report, receipt: &Pa
             if signed && !contradicted { "verified" } else { "not verified" }
         ),
     );
-    if !report.disclosures.is_empty() {
-        output.line("");
-    }
-    for disclosure in &report.disclosures {
-        output.line(format_args!("  Note: {}", disclosure.message));
-    }
+    show_record::notes(output, report.disclosures.iter().map(|it| &it.message));
     output.line("");
-    output.line(format_args!("The aggregates are the author's own statement. The history is whole as of {time}, at log size {size}."));
+    let stated = if contents.record.is_some() {
+        "measurements are their signers'"
+    } else {
+        "aggregates are the author's"
+    };
+    output.line(format_args!(
+        "The {stated} own statement. The history is whole as of {time}, at log size {size}."
+    ));
     output.line(who);
 }
 

@@ -1,0 +1,44 @@
+//! What a digest, a receipt or another file on the command line stands for.
+
+use std::{ffi::OsStr, path::Path};
+
+use plimsoll::{Digest, Error, History, Result, Session};
+use plimsoll_canon::Malformed;
+
+use crate::receipt_file;
+
+/// A seal or a record, as the user named it.
+pub(crate) struct Named {
+    digest: Digest,
+    /// A receipt's checkpoint, which also says which log is meant.
+    checkpoint: Option<String>,
+}
+
+impl Named {
+    /// `load` says what any other file than a receipt stands for.
+    pub(crate) fn from(given: &OsStr, load: fn(&Path) -> Result<Digest>) -> Result<Self> {
+        let path = Path::new(given);
+        let digest = if let Some((digest, checkpoint)) = receipt_file::identify(path) {
+            return Ok(Self { digest, checkpoint: Some(checkpoint) });
+        } else if path.exists() {
+            load(path)?
+        } else {
+            typed_digest(&given.to_string_lossy()).map_err(|_| {
+                Error::Usage(format!("{} is neither a file nor a digest", path.display()))
+            })?
+        };
+        Ok(Self { digest, checkpoint: None })
+    }
+
+    pub(crate) async fn history(&self, session: &Session) -> Result<History> {
+        if let Some(checkpoint) = &self.checkpoint {
+            session.continues(checkpoint).await?;
+        }
+        session.history(self.digest).await
+    }
+}
+
+/// A digest in either case, with or without `sha256:`.
+pub(crate) fn typed_digest(text: &str) -> Result<Digest, Malformed> {
+    format!("sha256:{}", text.to_lowercase().trim_start_matches("sha256:")).parse()
+}

@@ -1,0 +1,331 @@
+//! `plimsoll record`.
+
+use std::{
+    ffi::OsString,
+    path::{Path, PathBuf},
+};
+
+use clap::{Args, Subcommand};
+use plimsoll::{
+    Digest, Error, History, Result, Session,
+    files::{hash_bytes, read_receipt},
+    record::{self, Addition, Author, Record, RecordFile, Report},
+};
+use plimsoll_receipt::Disclosure;
+use serde_json::json;
+
+use crate::{
+    args::Out,
+    context::{Context, Purpose},
+    named::{Named, typed_digest},
+    output::{Exit, Output},
+    show, show_record,
+};
+
+#[derive(Subcommand)]
+pub(crate) enum Command {
+    /// Start a record from a YAML plan, and sign it as its claimant
+    #[command(after_help = "Example:\n  plimsoll record new plan.yaml --out study.record.json")]
+    New {
+        /// The plan
+        plan: PathBuf,
+        /// Where to write it. An existing file is never replaced [default: ID.record.json]
+        #[arg(long, value_name = "FILE")]
+        out: Option<PathBuf>,
+    },
+    /// Sign an event as the actor whose key is in use, and append it unless it breaks a rule
+    #[command(
+        after_help = "Example:\n  plimsoll record add study.record.json result power=0.93 p=0.41 --evidence fit.csv"
+    )]
+    Add {
+        /// The record
+        record: PathBuf,
+        /// YAML with the event's extensions, by reverse-DNS name
+        #[arg(long, global = true, value_name = "FILE")]
+        extensions: Option<PathBuf>,
+        #[command(subcommand)]
+        addition: Addition,
+    },
+    /// Show each layer of a record, from structure to truth
+    #[command(
+        after_help = "Example:\n  plimsoll record check study.record.json --artifact fit.csv=out/fit.csv"
+    )]
+    Check(Check),
+    /// Log the events that the log lacks, and write a receipt
+    #[command(after_help = "Example:\n  plimsoll record publish study.record.json")]
+    Publish {
+        /// The record
+        record: PathBuf,
+        #[command(flatten)]
+        out: Out,
+    },
+    /// Fetch a record with all its logged events
+    #[command(
+        after_help = "Example:\n  plimsoll record get study.record.json --out latest.record.json"
+    )]
+    Get {
+        /// The digest of any of its events, a copy of it, or its receipt
+        record: OsString,
+        /// Where to write it. Only an earlier copy is replaced [default: ID.record.json]
+        #[arg(long, value_name = "FILE")]
+        out: Option<PathBuf>,
+    },
+    /// Print the JSON Schema of a record
+    #[command(after_help = "Example:\n  plimsoll record schema > record.schema.json")]
+    Schema,
+}
+
+#[derive(Args)]
+pub(crate) struct Check {
+    /// The record
+    record: PathBuf,
+    /// The digest of an event that it must have, as held somewhere else
+    #[arg(long, value_name = "DIGEST", value_parser = typed_digest)]
+    head: Option<Digest>,
+    /// Compare an artifact with a file. May be repeated
+    #[arg(long, value_name = "ID=FILE")]
+    artifact: Vec<String>,
+    /// A trust file that says whose keys are whose
+    #[arg(long, value_name = "FILE")]
+    actors: Option<PathBuf>,
+    /// The record that its lineage names
+    #[arg(long, value_name = "FILE")]
+    parent: Option<PathBuf>,
+    /// Another copy of it, or another record of its claim. May be repeated
+    #[arg(long, value_name = "FILE")]
+    with: Vec<PathBuf>,
+    /// Its receipt, or its seal's, in place of a log
+    #[arg(long, value_name = "FILE")]
+    receipt: Option<PathBuf>,
+    /// Ask no log
+    #[arg(long)]
+    offline: bool,
+}
+
+impl Command {
+    /// The file that any violations are in.
+    pub(crate) fn document(&self) -> Option<PathBuf> {
+        match self {
+            Self::New { plan: path, .. }
+            | Self::Add { record: path, .. }
+            | Self::Publish { record: path, .. } => Some(path.clone()),
+            _ => None,
+        }
+    }
+}
+
+pub(crate) async fn execute(context: &Context, command: Command) -> Result<Output> {
+    match command {
+        Command::New { plan, out } => {
+            let record = record::register(&plan, &context.key(true)?)?;
+            let path = out.unwrap_or_else(|| default_path(&record));
+            RecordFile::create(&path, &record)?;
+            Ok(show_record::written(&record.into(), 0, &path))
+        }
+        Command::Add { record, extensions, addition } => {
+            add(context, &record, &addition, extensions.as_deref()).await
+        }
+        Command::Check(options) => check(context, &options).await,
+        Command::Publish { record, out } => publish(context, &record, &out).await,
+        Command::Get { record, out } => {
+            let named = Named::from(&record, |path| Ok(record::load(path)?.digest()))?;
+            let history = context
+                .with_session(Purpose::Consult, async |session| named.history(session).await)
+                .await?;
+            let record = history.record()?;
+            let path = out.unwrap_or_else(|| default_path(record));
+            RecordFile::update(&path, record)?;
+            let mut report = Report::from(record.clone());
+            let disclosures = history.report.assess(&mut report);
+            Ok(show_record::checked(&report, &disclosures, &path))
+        }
+        Command::Schema => Ok(Output::document(record::json_schema())),
+    }
+}
+
+async fn add(
+    context: &Context,
+    path: &Path,
+    addition: &Addition,
+    extensions: Option<&Path>,
+) -> Result<Output> {
+    let (key, file) = (context.key(false)?, RecordFile::lock(path)?);
+    let mut record = record::check(path)?.into_record()?;
+    let rests_on_attempts = matches!(
+        addition,
+        Addition::Result { .. }
+            | Addition::Evaluation { .. }
+            | Addition::Exclusion { .. }
+            | Addition::Retirement
+    );
+    let history = match record.registration().procedure.seal_hash.filter(|_| rests_on_attempts) {
+        Some(seal) => {
+            let find = async |session: &Session| match session.find_for(&record).await? {
+                Some(history) => Ok(history),
+                None => session.history(seal).await,
+            };
+            Some(context.with_session(Purpose::Consult, find).await?)
+        }
+        None => None,
+    };
+    let seal = history
+        .as_ref()
+        .map(|it| it.contents().claim().map_or_else(|| it.claim(), Ok))
+        .transpose()?;
+    let before = record.events().len();
+    let refuse = |violations| {
+        let headline = format!("the event is refused, and {} is unchanged", path.display());
+        Output::refusal(&headline, path, violations, None)
+    };
+    match (Author { record: &mut record, key: &key, seal }).add(addition, extensions) {
+        Err(Error::Nonconforming { ref violations, .. }) => return Ok(refuse(violations)),
+        added => added?,
+    }
+    let mut report = Report::from(record);
+    if let Some(history) = &history {
+        history.report.assess(&mut report);
+    }
+    let record = report.record().expect("it conforms");
+    if report.violations.0.is_empty() {
+        return file.save(record).map(|()| show_record::written(&report, before, path));
+    }
+    let (mut output, added) =
+        (refuse(&report.violations), format!("/events/{}", record.head().sequence));
+    if report.violations.0.iter().any(|it| !it.path.starts_with(&added)) {
+        output.line(start_over(path));
+    }
+    Ok(output)
+}
+
+async fn check(context: &Context, options: &Check) -> Result<Output> {
+    let mut report = record::check(&options.record)?;
+    if let Some(head) = options.head {
+        report.check_head(head);
+    }
+    for given in &options.artifact {
+        let (id, path) = given
+            .split_once('=')
+            .ok_or_else(|| Error::Usage(format!("--artifact {given}: expected ID=FILE")))?;
+        let (digest, size) = hash_bytes(Path::new(path))?;
+        report.check_artifact(id, digest, size);
+    }
+    if let Some(path) = &options.actors {
+        report.check_actors(&record::read_known_keys(path)?);
+    }
+    let others: Vec<_> = options
+        .parent
+        .iter()
+        .chain(&options.with)
+        .map(|path| record::load(path))
+        .collect::<Result<_>>()?;
+    let (parent, copies) = others.split_at(usize::from(options.parent.is_some()));
+    if let [parent] = parent {
+        report.check_parent(parent);
+    }
+    report.check_versions(&others);
+    let compare = |(other, path): (&Record, &PathBuf)| {
+        let file = path.to_string_lossy();
+        json!({ "relation": report.check_copy(other, &file), "file": file })
+    };
+    let copies: Vec<_> = copies.iter().zip(&options.with).map(compare).collect();
+
+    let disclosures = if let Some(receipt) = &options.receipt {
+        against_receipt(context, &mut report, receipt)?
+    } else if context.has_log() && !options.offline && report.record().is_some() {
+        let ask =
+            async |session: &Session| against_log(session, &mut report, parent.is_empty()).await;
+        let asked = context.with_session(Purpose::Consult, ask).await;
+        asked.map_err(|error| error.advising("To check the record alone, add --offline."))?
+    } else {
+        Vec::new()
+    };
+    let mut output = show_record::checked(&report, &disclosures, &options.record);
+    output.json["copies"] = json!(copies);
+    Ok(output)
+}
+
+fn against_receipt(context: &Context, report: &mut Report, path: &Path) -> Result<Vec<Disclosure>> {
+    let receipt = context.trust().verify(&read_receipt(path)?);
+    let unusable = |why: &str| Error::Usage(format!("{}: {why}", path.display()));
+    if let Some(check) = receipt.failure() {
+        return Err(unusable(&format!("the receipt does not verify: {}", check.message)));
+    }
+    let subject = receipt.contents.as_ref().map(|it| it.subject);
+    if report.record().is_some_and(|it| {
+        ![Some(it.digest()), it.registration().procedure.seal_hash].contains(&subject)
+    }) {
+        return Err(unusable("the receipt is neither this record's nor its seal's"));
+    }
+    Ok(receipt.assess(report))
+}
+
+async fn against_log(
+    session: &Session,
+    report: &mut Report,
+    wants_parent: bool,
+) -> Result<Vec<Disclosure>> {
+    let Some(record) = report.record() else { return Ok(Vec::new()) };
+    let history = session.find_for(record).await?;
+    if let Some(lineage) = record.registration().claim.lineage.as_ref().filter(|_| wants_parent)
+        && let Some(Ok(parent)) =
+            session.find(lineage.event_digest).await?.as_ref().map(History::record)
+    {
+        report.check_parent(parent);
+    }
+    report.unanchored(format!(
+        "the log {} does not have it, so later events could have been cut off",
+        session.origin()
+    ));
+    Ok(history.map(|it| it.report.assess(report)).unwrap_or_default())
+}
+
+async fn publish(context: &Context, path: &Path, out: &Out) -> Result<Output> {
+    let record = record::check(path)?.into_record()?;
+    out.prepare()?;
+    let published = match context
+        .with_session(Purpose::Seal, async |session| session.publish(&record).await)
+        .await
+    {
+        Err(error) if error.refused_for().iter().any(|it| it.path.starts_with("/events/")) => {
+            let mut output = Output::failure(&error, Some(path));
+            output.line(start_over(path));
+            return Ok(output);
+        }
+        published => published?,
+    };
+    let (history, appended) = (&published.history, published.appended);
+    let (sent, logged) = (record.events().len(), history.record()?.events().len());
+    let mut output = Output::new(
+        Exit::Done,
+        json!({
+            "record_digest": record.digest(), "appended": appended, "duplicate": appended == 0, "events": logged,
+        }),
+    );
+    let word = if appended == 0 { "ALREADY PUBLISHED" } else { "PUBLISHED" };
+    output.marked(
+        Exit::Done,
+        word,
+        format_args!("  {}: {appended} new of {logged} logged events", history.contents().name()),
+    );
+    if logged > sent {
+        output.line(format_args!(
+            "This copy has only {sent}. For the rest: plimsoll record get {0} --out {0}",
+            path.display()
+        ));
+    }
+    show::evidence(&mut output, &history.report);
+    show::closing(&mut output, context, &history.report, &out.write(history)?);
+    Ok(output)
+}
+
+/// An event cannot be taken out of a chain, so one that the log will never take ends that copy.
+fn start_over(path: &Path) -> String {
+    format!(
+        "The log cannot take this copy. Start a new record, or go on from what the log has: plimsoll record get {} --out NEW",
+        path.display()
+    )
+}
+
+fn default_path(record: &Record) -> PathBuf {
+    format!("{}.record.json", record.registration().record_id).into()
+}

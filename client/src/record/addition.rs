@@ -1,0 +1,305 @@
+//! Each kind of event, from what a person has to say. The rest of its payload is computed.
+
+use std::{
+    collections::{BTreeMap, HashSet},
+    path::{Path, PathBuf},
+};
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use plimsoll_canon::{Digest, SigningKey};
+use plimsoll_evidence::{ArtifactRole, EXTENSIONS, EventType, Record, Report, Verification};
+use plimsoll_prereg::Decimal;
+use plimsoll_receipt::Claim;
+use plimsoll_shape::Shape;
+use serde_json::{Map, Value, json};
+
+use super::{artifact, load, now, shorthand};
+use crate::{
+    Error, Result,
+    files::{authored::convert, named, read_text, yaml},
+};
+
+/// Stands where the event that an addition rests on is missing, so that the rules say what is wrong.
+const NO_EVENT: Digest = Digest([0; 32]);
+
+/// An event to add. A piece of evidence is a file, which becomes an artifact unless it is one, or
+/// an artifact's id.
+#[derive(Debug, Clone, clap::Subcommand)]
+#[command(subcommand_value_name = "EVENT", subcommand_help_heading = "Events")]
+pub enum Addition {
+    /// Name a file by its digest
+    Artifact {
+        /// The file. Its bytes stay here
+        path: PathBuf,
+        /// What it is
+        #[arg(long, value_parser = word::<ArtifactRole>(ArtifactRole::WORDS))]
+        role: ArtifactRole,
+        /// Its id [default: from the file's name]
+        #[arg(long)]
+        id: Option<String>,
+        /// Its media type [default: from the file's extension]
+        #[arg(long, value_name = "TYPE")]
+        media_type: Option<String>,
+        /// Where a reader might find it
+        #[arg(long, value_name = "TEXT")]
+        locator: Option<String>,
+    },
+    /// Record the next attempt. Under a seal, the attested figures come from the log
+    Result {
+        /// What was measured
+        #[arg(value_name = "METRIC=VALUE")]
+        measurements: Vec<String>,
+        /// A file or an artifact's id; may be repeated [default under a seal: the attestation]
+        #[arg(long, value_name = "FILE|ID")]
+        evidence: Vec<String>,
+    },
+    /// Derive the gates, the verdict and the outcome from all results
+    Evaluation {
+        /// A file or an artifact's id; may be repeated [default: that of the results]
+        #[arg(long, value_name = "FILE|ID")]
+        evidence: Vec<String>,
+    },
+    /// Turn an admissible, powered null into an exclusion
+    Exclusion {
+        /// One box, such as a=0.5..0.6,b=1..2; may be repeated [default: where power meets refutation]
+        #[arg(long, value_name = "BOX")]
+        region: Vec<String>,
+    },
+    /// Confirm or dispute the standing exclusion
+    Verification {
+        /// What the verifier found
+        #[arg(value_parser = word::<Verification>(Verification::WORDS))]
+        finding: Verification,
+        /// A file or an artifact's id; may be repeated
+        #[arg(long, value_name = "FILE|ID", required = true)]
+        evidence: Vec<String>,
+    },
+    /// Retire the claim
+    Retirement,
+    /// Restate the same predictions in other coordinates
+    Reparameterization {
+        /// YAML with a description, the parameters and the predictions
+        view: PathBuf,
+    },
+    /// End the record in favour of a newer one
+    Supersession {
+        /// The newer record, whose plan named this one as its parent
+        newer: PathBuf,
+        /// Why
+        #[arg(long, value_name = "TEXT")]
+        reason: String,
+    },
+    /// End the record
+    Withdrawal {
+        /// Why
+        #[arg(long, value_name = "TEXT")]
+        reason: String,
+    },
+    /// Say what the result is worth. No rule reads it
+    Valuation {
+        /// The valuation
+        summary: String,
+    },
+    /// Add a remark. No rule reads it
+    Note {
+        /// The remark
+        text: String,
+    },
+}
+
+fn word<T>(words: &'static [&str]) -> impl TypedValueParser<Value = T>
+where
+    T: std::str::FromStr<Err = String> + Clone + Send + Sync + 'static,
+{
+    PossibleValuesParser::new(words).try_map(|word| word.parse::<T>())
+}
+
+/// An actor at work on a record.
+pub struct Author<'a> {
+    /// The record. After an error it may have gained artifacts, and is not to be saved.
+    pub record: &'a mut Record,
+    /// The actor's key.
+    pub key: &'a SigningKey,
+    /// The history of the seal to which the record is bound. A result needs it.
+    pub seal: Option<&'a Claim>,
+}
+
+impl Author<'_> {
+    /// Appends the event, after any artifacts that it needs. `extensions` is a YAML file of them.
+    pub fn add(&mut self, addition: &Addition, extensions: Option<&Path>) -> Result<()> {
+        let (kind, mut payload) = self.compose(addition)?;
+        if let (Some(path), Some(members)) = (extensions, payload.as_object_mut()) {
+            members.insert("extensions".into(), read_yaml(path, &EXTENSIONS)?);
+        }
+        self.append(kind, &payload)
+    }
+
+    fn compose(&mut self, addition: &Addition) -> Result<(EventType, Value)> {
+        let exclusion = self.record.exclusion().map_or(NO_EVENT, |it| it.digest);
+        Ok(match addition {
+            Addition::Artifact { path, role, id, media_type, locator } => {
+                let mut artifact = self.describe(path, *role)?;
+                for (name, given) in
+                    [("artifact_id", id), ("media_type", media_type), ("locator", locator)]
+                {
+                    if let Some(given) = given {
+                        artifact[name] = json!(given);
+                    }
+                }
+                (EventType::ArtifactAdded, json!({ "artifact": artifact }))
+            }
+            Addition::Result { measurements, evidence } => {
+                (EventType::Result, self.result(measurements, evidence)?)
+            }
+            Addition::Evaluation { evidence } => {
+                let evidence = self.cite(evidence, ArtifactRole::Report)?;
+                (EventType::Evaluated, json!(self.record.evaluate(&evidence)))
+            }
+            Addition::Exclusion { region } => {
+                let region = if region.is_empty() {
+                    json!(self.record.excludable())
+                } else {
+                    typed_region(region)?
+                };
+                let evaluation = self.record.evaluation().map_or(NO_EVENT, |(digest, _)| digest);
+                (EventType::Excluded, json!({ "evaluation_event": evaluation, "region": region }))
+            }
+            Addition::Verification { finding, evidence } => {
+                let evidence = self.cite(evidence, ArtifactRole::Report)?;
+                (
+                    EventType::Verified,
+                    json!({ "exclusion_event": exclusion, "finding": finding, "evidence": evidence }),
+                )
+            }
+            Addition::Retirement => (EventType::Retired, json!({ "exclusion_event": exclusion })),
+            Addition::Reparameterization { view } => {
+                (EventType::Reparameterized, read_yaml(view, EventType::Reparameterized.payload())?)
+            }
+            Addition::Supersession { newer, reason } => {
+                let mut report = Report::from(load(newer)?);
+                report.check_parent(self.record);
+                let successor = named(newer, || {
+                    anyhow::Context::context(report.into_record(), "it does not follow this record")
+                })?;
+                let it = successor.registration();
+                (
+                    EventType::Superseded,
+                    json!({ "record_id": it.record_id, "version": it.claim.version, "claim_digest": it.claim_digest, "reason": reason }),
+                )
+            }
+            Addition::Withdrawal { reason } => (EventType::Withdrawn, json!({ "reason": reason })),
+            Addition::Valuation { summary } => {
+                (EventType::Valued, json!({ "authoritative": false, "summary": summary }))
+            }
+            Addition::Note { text } => (EventType::Note, json!({ "text": text })),
+        })
+    }
+
+    fn result(&mut self, typed: &[String], evidence: &[String]) -> Result<Value> {
+        let mut measurements = BTreeMap::new();
+        for (metric, value) in pairs(typed.iter().map(|it| &**it), "METRIC=VALUE")? {
+            let value = Decimal::from_measurement(value.as_str().unwrap_or_default());
+            measurements.insert(
+                metric.clone(),
+                value.map_err(|error| Error::Usage(format!("{metric}: {error}")))?,
+            );
+        }
+        let (number, mut evidence) =
+            (self.record.attempts() + 1, self.cite(evidence, ArtifactRole::Result)?);
+        let mut payload = json!({ "attempt": number });
+        if let Some(claim) = self.seal {
+            let attempt = claim.attempts.iter().find(|it| it.number == number).ok_or_else(|| {
+                Error::Usage(format!("the seal {} has no attempt {number}; a result comes from the log, so attest first", claim.hash))
+            })?;
+            let attested = attempt.measurements();
+            for metric in &self.record.registration().procedure.metrics {
+                if let Some(value) = attested.get(&metric.metric_id) {
+                    measurements
+                        .entry(metric.metric_id.clone())
+                        .or_insert_with(|| (*value).clone());
+                }
+            }
+            payload["attestation_hash"] = json!(attempt.digest);
+            if evidence.is_empty() {
+                let id = format!("attestation:{}", &attempt.digest.hex()[..16]);
+                evidence.push(self.adopt(&json!({"artifact_id": id, "role": ArtifactRole::Result, "digest": attempt.digest, "size": attempt.size, "media_type": "text/plain"}))?);
+            }
+        } else if evidence.is_empty() {
+            return Err(Error::Usage(
+                "a result needs --evidence: the file or the artifact that shows it".into(),
+            ));
+        }
+        (payload["measurements"], payload["evidence"]) = (json!(measurements), json!(evidence));
+        Ok(payload)
+    }
+
+    /// The ids of the artifacts that `evidence` names. A file comes first, since its name may be the
+    /// id of what it held before.
+    fn cite(&mut self, evidence: &[String], role: ArtifactRole) -> Result<Vec<String>> {
+        let mut ids = Vec::new();
+        for given in evidence {
+            let is_id = !Path::new(given).is_file()
+                && self.record.artifacts().iter().any(|it| it.artifact_id == *given);
+            let id = if is_id {
+                given.clone()
+            } else {
+                self.adopt(&self.describe(Path::new(given), role)?)?
+            };
+            if !ids.contains(&id) {
+                ids.push(id);
+            }
+        }
+        Ok(ids)
+    }
+
+    /// The id of the artifact with these bytes, which is added if there is none.
+    fn adopt(&mut self, artifact: &Value) -> Result<String> {
+        let find = |record: &Record| {
+            record
+                .artifacts()
+                .iter()
+                .find(|it| json!(it.digest) == artifact["digest"])
+                .map(|it| it.artifact_id.clone())
+        };
+        if find(self.record).is_none() {
+            self.append(EventType::ArtifactAdded, &json!({ "artifact": artifact }))?;
+        }
+        Ok(find(self.record).expect("it was just added"))
+    }
+
+    fn describe(&self, path: &Path, role: ArtifactRole) -> Result<Value> {
+        let taken: HashSet<_> = self.record.artifacts().iter().map(|it| &*it.artifact_id).collect();
+        let mut artifact = artifact::describe(path, |id| taken.contains(id))?;
+        artifact["role"] = json!(role);
+        Ok(artifact)
+    }
+
+    fn append(&mut self, kind: EventType, payload: &Value) -> Result<()> {
+        Ok(self.record.append(kind, payload, self.key, &now())?)
+    }
+}
+
+fn read_yaml(path: &Path, shape: &Shape) -> Result<Value> {
+    let text = read_text(path)?;
+    named(path, || Ok(convert(&yaml::parse_file(&text)?, shape)))
+}
+
+fn typed_region(boxes: &[String]) -> Result<Value> {
+    let boxes = boxes.iter().map(|text| pairs(text.split(','), "PARAMETER=MIN..MAX"));
+    let mut region = boxes.collect::<Result<Value>>()?;
+    shorthand::region(&mut region);
+    Ok(region)
+}
+
+/// Words of the form `NAME=TEXT`, with no name twice.
+fn pairs<'a>(words: impl Iterator<Item = &'a str>, form: &str) -> Result<Map<String, Value>> {
+    let mut pairs = Map::new();
+    for word in words {
+        let (name, text) =
+            word.split_once('=').ok_or_else(|| Error::Usage(format!("{word}: expected {form}")))?;
+        if pairs.insert(name.trim().to_owned(), json!(text.trim())).is_some() {
+            return Err(Error::Usage(format!("{} is given twice", name.trim())));
+        }
+    }
+    Ok(pairs)
+}

@@ -1,0 +1,63 @@
+//! The trust file: whose keys are whose, as the reader knows it.
+
+use std::{collections::HashSet, path::Path};
+
+use anyhow::anyhow;
+use plimsoll_canon::Json;
+use plimsoll_evidence::{ActorKey, KnownKey, Role};
+use plimsoll_service::files::folder_of;
+use plimsoll_shape::{Shape, Violation, Violations, member};
+use serde_json::json;
+
+use crate::{
+    Result,
+    files::{
+        authored::{convert, items, locate},
+        named, read_text, yaml,
+    },
+    read_public_key,
+};
+
+const FILE: Shape = Shape::List(
+    &Shape::Object(&[
+        member("public_key", &Shape::Name, "A key, or the file that holds it."),
+        member("party", &Shape::Name, "The person or body that holds it."),
+        member("roles", &Shape::List(&Shape::OneOf(Role::WORDS), 0), "The roles that it may have."),
+    ]),
+    0,
+);
+
+/// Reads a YAML or JSON list of `{public_key, party, roles}`.
+pub fn read_known_keys(path: &Path) -> Result<Vec<KnownKey>> {
+    let text = read_text(path)?;
+    let read = || {
+        let tree = yaml::parse(&text)?;
+        parse(&tree, folder_of(path)).map_err(|violations| locate(violations, &tree))
+    };
+    named(path, || {
+        read().map_err(|Violations(all)| {
+            let lines: Vec<_> =
+                all.iter().map(|it| format!("line {}: {it}", it.line.unwrap_or(1))).collect();
+            anyhow!(lines.join("; "))
+        })
+    })
+}
+
+fn parse(tree: &yaml::Node, folder: &Path) -> Result<Vec<KnownKey>, Violations> {
+    let (mut list, mut found) = (convert(tree, &FILE), Violations::default());
+    FILE.check(&Json::parse(list.to_string().as_bytes())?, &mut found);
+    found.into_result()?;
+    let mut seen = HashSet::new();
+    for (index, entry) in items(&mut list, "").iter_mut().enumerate() {
+        let fault = |message: &dyn std::fmt::Display| {
+            Violation::new(format!("/{index}/public_key"), "public_key", message)
+        };
+        let key = read_public_key(entry["public_key"].as_str().unwrap_or_default(), folder)
+            .map_err(|it| fault(&it))?;
+        if !seen.insert(key) {
+            return Err(fault(&"repeats an earlier key").into());
+        }
+        entry["public_key"] = json!(ActorKey(key));
+    }
+    Ok(serde_json::from_value(list).expect("its shape is checked"))
+}
