@@ -4,6 +4,7 @@
 
 mod cases;
 mod mutations;
+mod records;
 mod vectors;
 
 use std::{fs, path::PathBuf};

@@ -4,6 +4,7 @@
 pub mod documents;
 mod programs;
 mod proxy;
+pub mod records;
 mod registry;
 mod user;
 
