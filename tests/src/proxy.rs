@@ -1,10 +1,11 @@
-//! A relay between a client and a validator, which records requests and can lose replies.
+//! A relay in front of a service, which records requests, and can hold them back or lose replies.
 
 use std::{
     io::{Read, Write},
     net::{Shutdown, TcpListener, TcpStream},
     sync::{Arc, Mutex},
     thread,
+    time::Duration,
 };
 
 /// The relay. Its threads end with the process.
@@ -18,10 +19,20 @@ pub struct Proxy {
 struct State {
     sent: Vec<u8>,
     replies_to_lose: usize,
+    /// Requests wait from when these bytes have passed.
+    held_from: Option<&'static str>,
+}
+
+impl State {
+    fn is_holding(&self) -> bool {
+        self.held_from.is_some_and(|text| String::from_utf8_lossy(&self.sent).contains(text))
+    }
 }
 
 /// Found only in the reply to an attestation: a receipt is indented.
 const ATTEMPT_LEAF: &[u8] = b"{\"attempt\":";
+
+const POLL: Duration = Duration::from_millis(2);
 
 impl Proxy {
     /// Relays to `address`.
@@ -38,6 +49,9 @@ impl Proxy {
                 let (requests, replies) = (Arc::clone(&state), Arc::clone(&state));
                 relay(&client, &server, move |bytes| {
                     requests.lock().unwrap().sent.extend(bytes);
+                    while requests.lock().unwrap().is_holding() {
+                        thread::sleep(POLL);
+                    }
                     true
                 });
                 relay(&server, &client, move |bytes| {
@@ -55,6 +69,18 @@ impl Proxy {
     /// Cuts the connection in place of the next `count` replies to attestations.
     pub fn lose_replies(&self, count: usize) {
         self.state.lock().unwrap().replies_to_lose = count;
+    }
+
+    /// Holds back the request that has `text` in it, and all after it; or with `None`, no longer.
+    pub fn hold(&self, text: Option<&'static str>) {
+        self.state.lock().unwrap().held_from = text;
+    }
+
+    /// Waits until a request is held back.
+    pub async fn holding(&self) {
+        while !self.state.lock().unwrap().is_holding() {
+            tokio::time::sleep(POLL).await;
+        }
     }
 
     /// Every byte that clients have sent.

@@ -122,16 +122,14 @@ impl Registry {
 
     /// Starts one more validator, with the token in `token`.
     pub fn add_validator(&mut self, token: &str) {
+        self.add_validator_of(&self.ledger.url(), token);
+    }
+
+    /// The same, with another way to the ledger.
+    pub fn add_validator_of(&mut self, ledger: &str, token: &str) {
         let mut command = command(&program("plimsoll-validator"));
         command.current_dir(&self.folder).env("PLIMSOLL_LOG", self.log_level);
-        command.args([
-            "--listen",
-            "127.0.0.1:0",
-            "--ledger",
-            &self.ledger.url(),
-            "--ledger-token",
-            token,
-        ]);
+        command.args(["--listen", "127.0.0.1:0", "--ledger", ledger, "--ledger-token", token]);
         let log = self.path(&format!("validator-{}.log", self.validators.len()));
         self.validators.push(Process::start(&mut command, log).unwrap());
     }

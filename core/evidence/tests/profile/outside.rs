@@ -37,7 +37,8 @@ fn a_head_or_another_copy_exposes_a_cut_or_a_fork() {
         );
     }
     let both = |it: &mut Report| {
-        [2, 1].into_iter().for_each(|sequence| it.check_head(long.digest(sequence)))
+        it.check_head(long.digest(2));
+        it.check_head(long.digest(1));
     };
     assert_eq!(after(&short, Layer::Freshness, both), "fail CHECKPOINT /events");
 }

@@ -107,8 +107,9 @@ fn limits_hold_exactly() {
 
     let boxes = |count| json!(vec![&region("0", "10")[0]; count]);
     registering(&[("/parameter_regions/search", boxes(256))]).conforms();
-    registering(&[("/parameter_regions/search", boxes(257))])
-        .breaks("max_items /parameter_regions/search, max_items ~/payload/parameter_regions/search");
+    registering(&[("/parameter_regions/search", boxes(257))]).breaks(
+        "max_items /parameter_regions/search, max_items ~/payload/parameter_regions/search",
+    );
 }
 
 #[test]
