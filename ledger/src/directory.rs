@@ -45,7 +45,7 @@ impl Directories {
     /// Makes a new, empty log under a new key.
     pub fn init(&self, origin: &str) -> Result<LogKey> {
         let key = SigningKey::from_seed(&files::random()?);
-        let log_key = LogSigner::new(origin, key.clone()).context("--origin")?.log_key().clone();
+        let log_key = LogSigner::new(origin, key.clone()).context("--origin")?.public().clone();
         let identity =
             Identity { format: FORMAT, origin: origin.to_owned(), log_key: log_key.clone() };
         // The identity comes last: a directory that has one is whole.
@@ -108,7 +108,7 @@ impl Directories {
             SigningKey::from_pem(&read(&path)?).with_context(|| path.display().to_string())?;
         let signer = LogSigner::new(expected.name(), key)?;
         ensure!(
-            *signer.log_key() == expected,
+            *signer.public() == expected,
             "{} is not the key of the log in {}",
             path.display(),
             self.data.display()

@@ -47,7 +47,7 @@ impl Tree {
             for tile in touched {
                 let (row, _) = view.get(&self.key(level, tile))?.as_chunks();
                 if row.len() as u64 == WIDTH {
-                    hashes.push((tile, root_of(row)));
+                    hashes.push((tile, Hash::root_of(row)));
                 }
             }
             level += 1;
@@ -65,15 +65,6 @@ impl Tree {
         key[2..].copy_from_slice(&tile.to_be_bytes());
         key
     }
-}
-
-/// The root over a power of two of hashes.
-fn root_of(hashes: &[[u8; 32]]) -> Hash {
-    if let [hash] = hashes {
-        return Hash(*hash);
-    }
-    let (left, right) = hashes.split_at(hashes.len() / 2);
-    Hash::node(&root_of(left), &root_of(right))
 }
 
 pub(crate) struct Tiles<'v, 'a> {

@@ -85,7 +85,7 @@ impl Forged {
             tally: logged(hashes.len() as u64 - 1),
             checkpoint,
         };
-        Report::of(receipt.to_json().as_bytes(), |_| vec![signer.log_key().clone()])
+        Report::of(receipt.to_json().as_bytes(), |_| vec![signer.public().clone()])
     }
 }
 

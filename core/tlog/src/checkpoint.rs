@@ -16,7 +16,7 @@ pub struct Checkpoint {
 impl Checkpoint {
     /// Writes and signs the checkpoint of `head`.
     pub fn sign(head: &TreeHead, signer: &LogSigner) -> String {
-        signer.sign(&format!("{}\n{}\n{}\n", signer.log_key().name(), head.size, head.root))
+        signer.sign(&format!("{}\n{}\n{}\n", signer.public().name(), head.size, head.root))
     }
 
     /// Reads a signed checkpoint without looking at who signed it.
@@ -63,7 +63,7 @@ mod tests {
     #[test]
     fn no_edit_of_one_character_goes_unnoticed() {
         let log = signer("example.org/log", 1);
-        let trusted = [log.log_key().to_string().parse().unwrap()];
+        let trusted = [log.public().to_string().parse().unwrap()];
         let note = Checkpoint::sign(&head(), &log);
         assert_eq!(Checkpoint::verify(&note, &trusted).unwrap().head, head());
         for (position, old) in note.char_indices() {
@@ -79,7 +79,7 @@ mod tests {
     fn unknown_signatures_are_passed_over_and_convince_nobody() {
         let (log, other) = (signer("example.org/log", 1), signer("example.org/log", 2));
         let theirs = Checkpoint::sign(&head(), &other);
-        let trusted = [log.log_key().clone()];
+        let trusted = [log.public().clone()];
         assert_eq!(Checkpoint::verify(&theirs, &trusted), Err(NoteError::Untrusted));
         let both = Checkpoint::sign(&head(), &log) + theirs.split_once("\n\n").unwrap().1;
         assert!(Checkpoint::verify(&both, &trusted).is_ok());
@@ -89,6 +89,6 @@ mod tests {
     fn a_trusted_log_cannot_speak_for_another_origin() {
         let log = signer("example.org/log", 1);
         let note = log.sign(&format!("example.org/other\n12\n{}\n", head().root));
-        assert_eq!(Checkpoint::verify(&note, &[log.log_key().clone()]), Err(NoteError::Untrusted));
+        assert_eq!(Checkpoint::verify(&note, &[log.public().clone()]), Err(NoteError::Untrusted));
     }
 }

@@ -24,6 +24,15 @@ impl Hash {
     pub fn empty() -> Self {
         Self(Digest::of(&[]).0)
     }
+
+    /// The root over a power of two of hashes.
+    pub fn root_of(hashes: &[[u8; 32]]) -> Self {
+        if let [hash] = hashes {
+            return Self(*hash);
+        }
+        let (left, right) = hashes.split_at(hashes.len() / 2);
+        Self::node(&Self::root_of(left), &Self::root_of(right))
+    }
 }
 
 /// A proof's hashes, the one nearest the leaves first.
@@ -48,7 +57,7 @@ impl Proof {
 pub struct BadProof;
 
 /// A tree's size and root.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct TreeHead {
     /// Number of leaves.
     pub size: u64,
@@ -64,6 +73,16 @@ impl TreeHead {
         }
         let (_, root) = climb(index, self.size - 1, leaf, &proof.0)?;
         (root == self.root).then_some(()).ok_or(BadProof)
+    }
+
+    /// Checks that the smaller of two trees, which may be empty, is a prefix of the other.
+    pub fn check_agreement(&self, other: &Self, proof: &Proof) -> Result<(), BadProof> {
+        let (old, new) = if self.size <= other.size { (self, other) } else { (other, self) };
+        if old.size > 0 {
+            return new.check_consistency(old, proof);
+        }
+        let sound = proof.0.is_empty() && old.root == Hash::empty() && (new.size > 0 || old == new);
+        sound.then_some(()).ok_or(BadProof)
     }
 
     /// Checks that `old`, which is not empty, is a prefix of this tree.
