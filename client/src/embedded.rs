@@ -16,7 +16,7 @@ use plimsoll_service::{
     Listen, Service, Token,
     files::{self, Readers},
 };
-use plimsoll_tlog::LogKey;
+use plimsoll_tlog::{LogKey, Policy};
 use tokio_util::sync::CancellationToken;
 
 use crate::{Error, Home, Result, Session, Trust, files::named};
@@ -44,16 +44,16 @@ impl Embedded {
     /// if another process keeps it for long. Drop the session, then [`Self::close`] the turn.
     pub async fn session(
         home: &Home,
-        trust: Option<Trust>,
+        trust: Trust,
         waiting: impl FnOnce(),
     ) -> Result<(Session, Option<Self>)> {
         let turn = Self::wait(home, waiting).await?;
-        let own = || trust.unwrap_or_else(|| Trust::OwnLog(home.log_key()));
+        let own = || trust.or_own_log(home.log_key());
         match turn {
             Turn::Served(url) => Ok((Session::connect(&url, home, own(), PATIENCE).await?, None)),
             Turn::Ours(lock) => {
                 let (embedded, validator) =
-                    Self::start(home, lock, CancellationToken::new()).await?;
+                    Self::start(home, lock, None, CancellationToken::new()).await?;
                 let channel = validator.serve_in_process();
                 match Session::over(channel, "the embedded log", home, own(), PATIENCE).await {
                     Ok(session) => Ok((session, Some(embedded))),
@@ -67,6 +67,7 @@ impl Embedded {
     pub async fn serve(
         home: &Home,
         (address, options): (SocketAddr, &Listen),
+        witnesses: Option<Policy>,
         shutdown: CancellationToken,
         ready: impl FnOnce(&str, &LogKey),
     ) -> Result<()> {
@@ -76,8 +77,8 @@ impl Embedded {
                 return Err(Error::Usage(format!("this home's log is already served at {url}")));
             }
         };
-        let incoming = options.bind(address).map_err(|error| Error::Usage(format!("{error:#}")))?;
-        let (embedded, validator) = Self::start(home, lock, shutdown).await?;
+        let incoming = options.bind(address).map_err(Error::usage)?;
+        let (embedded, validator) = Self::start(home, lock, witnesses, shutdown).await?;
         let (url, _notice) = named(&notice_file(home), || {
             let url = format!("http://{}", incoming.local_addr()?);
             fs::remove_file(notice_file(home)).ok();
@@ -129,6 +130,7 @@ impl Embedded {
     async fn start(
         home: &Home,
         lock: File,
+        witnesses: Option<Policy>,
         shutdown: CancellationToken,
     ) -> Result<(Self, Service)> {
         let (folder, log) = (home.log_folder(), directories(home.log_folder()));
@@ -141,7 +143,7 @@ impl Embedded {
                 fs::rename(new.keep(), &folder)?;
                 File::open(home.folder())?.sync_all()?;
             }
-            let (ledger, service) = Ledger::start(&log, shutdown.clone()).await?;
+            let (ledger, service) = Ledger::start(&log, witnesses, shutdown.clone()).await?;
             let token = Token::read(&log.token_file())?;
             Ok((
                 ledger,

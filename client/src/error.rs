@@ -59,15 +59,15 @@ pub enum Error {
 }
 
 impl Error {
+    /// A request that cannot be carried out, for this cause.
+    pub fn usage(cause: impl std::fmt::Display) -> Self {
+        Self::Usage(format!("{cause:#}"))
+    }
+
     /// Adds what is logged in spite of this error.
     #[must_use]
     pub fn advising(self, advice: impl Into<String>) -> Self {
         Self::Incomplete { cause: Box::new(self), advice: advice.into() }
-    }
-
-    /// The broken rules for which a registry refused, if it did.
-    pub fn refused_for(&self) -> &[plimsoll_proto::v1::Violation] {
-        if let Self::Refused(refusal) = self { &refusal.violations } else { &[] }
     }
 
     pub(crate) fn is_not_found(&self) -> bool {

@@ -5,6 +5,7 @@
 //! HOME/log/       the embedded log: data/ and secrets/, as for `plimsoll-ledger`
 //! HOME/unsent/    signed attestations that await a reply
 //! HOME/checkpoints/   the newest seen of each log
+//! HOME/audits/    how far each log was found clean
 //! ```
 
 use std::{

@@ -6,12 +6,12 @@
 //! ```no_run
 //! use std::{path::Path, time::Duration};
 //!
-//! use plimsoll::{Home, Session, Trust, prereg, results::Results};
+//! use plimsoll::{Home, Policy, Session, Trust, prereg, results::Results};
 //!
 //! # async fn example() -> Result<(), Box<dyn std::error::Error>> {
 //! let home = Home::at("plimsoll-home");
 //! let key = plimsoll::read_key(Path::new("key.pem"))?;
-//! let trust = Trust::Keys(vec![std::fs::read_to_string("log.vkey")?.trim().parse()?]);
+//! let trust = Trust::from(std::fs::read_to_string("trust.policy")?.parse::<Policy>()?);
 //! let session = Session::connect("http://127.0.0.1:7470", &home, trust, Duration::from_secs(5)).await?;
 //!
 //! let seal = prereg::load(Path::new("prereg.yaml"))?.document;
@@ -20,31 +20,34 @@
 //! // ... run the evaluation ...
 //! let claim = sealed.claim();
 //! let statement = Results::read_for(Path::new("results.jsonl"), &claim.seal)?.statement(claim)?;
-//! let attested = session.attest(&statement, &key).await?;
+//! let mut attested = session.attest(&statement, &key).await?;
+//! session.complete(&mut attested.history).await?;
 //! std::fs::write("claim.receipt.json", &attested.history.receipt)?;
 //! # Ok(())
 //! # }
 //! ```
 
+pub mod audit;
 #[cfg(feature = "embedded")]
 mod embedded;
 mod error;
 pub mod files;
 mod home;
+mod memory;
 mod outbox;
 pub mod prereg;
 pub mod record;
 mod registry;
 pub mod results;
-mod seen;
 mod session;
 mod trust;
 
 pub use plimsoll_canon::{Digest, PublicKey, SigningKey};
 pub use plimsoll_prereg::{Document, Envelope, Judgement, Verdict};
+pub use plimsoll_proto::v1::{ListRequest, Listing};
 pub use plimsoll_receipt::{Attempt, Claim, Contents, Outcome, Report};
 pub use plimsoll_shape::{Violation, Violations};
-pub use plimsoll_tlog::LogKey;
+pub use plimsoll_tlog::{LogKey, Policy};
 
 #[cfg(feature = "embedded")]
 pub use self::embedded::Embedded;

@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use plimsoll_canon::{Digest, PublicKey};
 use plimsoll_proto::v1::{self, registry_client::RegistryClient};
+use plimsoll_tlog::Proof;
 use tonic::{Code, Response, Status, transport::Channel};
 
 use crate::{Error, Result};
@@ -18,13 +19,13 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 type Client = RegistryClient<Channel>;
 
 pub(crate) struct Registry {
-    client: Client,
+    pub channel: Channel,
     address: String,
 }
 
 impl Registry {
     pub(crate) fn new(channel: Channel, address: &str) -> Self {
-        Self { client: RegistryClient::new(channel), address: address.to_owned() }
+        Self { channel, address: address.to_owned() }
     }
 
     pub(crate) async fn checkpoint(&self, patience: Duration) -> Result<String> {
@@ -97,14 +98,33 @@ impl Registry {
         hashes.iter().map(|hash| hash.parse().map_err(unverified)).collect()
     }
 
-    pub(crate) async fn consistency(&self, old_size: u64, new_size: u64) -> Result<Vec<u8>> {
+    pub(crate) async fn list(&self, request: &v1::ListRequest) -> Result<v1::ListResponse> {
+        self.retry(PATIENCE, |mut client: Client| async move {
+            within(client.list(request.clone())).await
+        })
+        .await
+    }
+
+    pub(crate) async fn cosigned(&self, min_size: u64) -> Result<Vec<String>> {
+        let call = |mut client: Client| async move {
+            within(client.get_cosigned_checkpoints(v1::GetCosignedCheckpointsRequest { min_size }))
+                .await
+        };
+        Ok(self.retry(PATIENCE, call).await?.checkpoints)
+    }
+
+    /// `None` if the log has not reached `new_size`.
+    pub(crate) async fn consistency(&self, old_size: u64, new_size: u64) -> Result<Option<Proof>> {
         let call = |mut client: Client| async move {
             within(
                 client.get_consistency_proof(v1::GetConsistencyProofRequest { old_size, new_size }),
             )
             .await
         };
-        Ok(self.retry(PATIENCE, call).await?.proof.into())
+        match self.retry(PATIENCE, call).await {
+            Err(Error::Refused(refusal)) if refusal.code() == Code::OutOfRange => Ok(None),
+            answer => Ok(Proof::from_bytes(&answer?.proof).ok()),
+        }
     }
 
     async fn retry<T, F: Future<Output = Result<T, Status>>>(
@@ -114,7 +134,7 @@ impl Registry {
     ) -> Result<T> {
         let (began, mut pause) = (Instant::now(), FIRST_PAUSE);
         loop {
-            match call(self.client.clone()).await {
+            match call(RegistryClient::new(self.channel.clone())).await {
                 Ok(response) => return Ok(response),
                 Err(status) if is_final(status.code()) => {
                     return Err(Error::Refused(status.into()));

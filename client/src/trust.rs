@@ -1,27 +1,80 @@
-//! Which logs to believe. A key that comes with a receipt or from a registry is never among them.
+//! Whom to believe. A key that comes with a receipt or from a registry is never among them.
+
+use std::time::Duration;
 
 use plimsoll_receipt::Report;
-use plimsoll_tlog::LogKey;
+use plimsoll_service::Http;
+use plimsoll_tlog::{Checkpoint, LogKey, Policy, Witness};
 
-/// The keys against which checkpoints are verified.
+const WITNESS_TIMEOUT: Duration = Duration::from_secs(3);
+const MAX_CHECKPOINT_BYTES: u64 = 128 << 10;
+
+/// The logs and the witnesses against which checkpoints are verified.
 #[derive(Debug, Clone)]
-pub enum Trust {
-    /// Only these. Any other log fails verification.
-    Keys(Vec<LogKey>),
-    /// The home's own log, if it has one. Any other log is reported as not checked.
-    OwnLog(Option<LogKey>),
+pub struct Trust {
+    policy: Policy,
+    own_log: Option<LogKey>,
+}
+
+/// What a witness says is the newest checkpoint that it has seen of a log.
+pub(crate) struct Sighting {
+    pub witness: String,
+    /// `None` if it gave none that the log has signed.
+    pub checkpoint: Option<String>,
+}
+
+impl From<Policy> for Trust {
+    /// If the policy names any log, every other fails verification.
+    fn from(policy: Policy) -> Self {
+        Self { policy, own_log: None }
+    }
 }
 
 impl Trust {
-    /// Verifies the text of a receipt, offline.
-    pub fn verify(&self, receipt: &[u8]) -> Report {
-        Report::of(receipt, |origin| self.keys_for(origin))
+    /// Where the policy names no log, trusts a home's own. Any other is then reported as not checked.
+    #[must_use]
+    pub fn or_own_log(self, own_log: Option<LogKey>) -> Self {
+        Self { own_log, ..self }
     }
 
-    pub(crate) fn keys_for(&self, origin: &str) -> Vec<LogKey> {
-        match self {
-            Self::Keys(keys) => keys.clone(),
-            Self::OwnLog(key) => key.iter().filter(|key| key.name() == origin).cloned().collect(),
+    /// Verifies the text of a receipt, offline.
+    pub fn verify(&self, receipt: &[u8]) -> Report {
+        Report::of(receipt, |origin| self.policy_for(origin))
+    }
+
+    pub(crate) fn policy_for(&self, origin: &str) -> Policy {
+        let mut policy = self.policy.clone();
+        if policy.logs.is_empty() {
+            policy.logs.extend(self.own_log.clone().filter(|key| key.name() == origin));
         }
+        policy
+    }
+
+    /// Asks, all at once, each witness that has a URL. Only that gets round a log which shows a reader
+    /// an old checkpoint with its old cosignatures. Blocks for up to three seconds.
+    pub(crate) fn ask_witnesses(&self, origin: &str) -> Vec<Sighting> {
+        let (policy, path) =
+            (self.policy_for(origin), format!("{}/checkpoint", Checkpoint::origin_hash(origin)));
+        let ask = |url: &str| {
+            let reply =
+                Http::new(url, WITNESS_TIMEOUT).ok()?.get(&path, MAX_CHECKPOINT_BYTES).ok()?;
+            String::from_utf8(reply.body).ok().filter(|note| {
+                Checkpoint::verify(note, &policy.logs).is_ok_and(|it| it.origin == origin)
+            })
+        };
+        std::thread::scope(|scope| {
+            let asking = policy.witnesses().iter().filter_map(|Witness { key, url }| {
+                let url = url.as_ref()?;
+                Some((key.name().to_owned(), scope.spawn(|| ask(url))))
+            });
+            let asking: Vec<_> = asking.collect();
+            asking
+                .into_iter()
+                .map(|(witness, answer)| Sighting {
+                    witness,
+                    checkpoint: answer.join().ok().flatten(),
+                })
+                .collect()
+        })
     }
 }

@@ -65,7 +65,7 @@ impl BatchBuilder {
         };
         self.bytes.put_u16(location.leaf);
         self.bytes.put_u32(location.document);
-        self.bytes.put_u16(label.len().try_into().expect("a label is a hash"));
+        self.bytes.put_u16(label.len().try_into().expect("a label is short"));
         for part in [leaf, document, label] {
             self.bytes.put_slice(part);
         }

@@ -4,6 +4,7 @@
 //! DATA/log.json     format version, origin and public key
 //! DATA/journal      every entry and document
 //! DATA/index/       sled; derived from the journal
+//! DATA/cosigned/    sled; the checkpoints that witnesses have cosigned
 //! SECRETS/log.key   SECRETS/log.vkey   SECRETS/validator.token
 //! ```
 
@@ -122,6 +123,10 @@ impl Directories {
 
     pub(crate) fn index_folder(&self) -> PathBuf {
         self.data.join("index")
+    }
+
+    pub(crate) fn cosigned_folder(&self) -> PathBuf {
+        self.data.join("cosigned")
     }
 
     fn identity_file(&self) -> PathBuf {

@@ -7,6 +7,7 @@ use plimsoll_tlog::{Action, Entry, Hash, Leaf, Tally, TreeHead};
 
 use crate::{
     batch::{Batch, Record},
+    catalog,
     error::Result,
     index::{Index, Progress, Subject, View, inconsistent},
     tree::Tree,
@@ -69,14 +70,15 @@ impl<'a> Draft<'a> {
                 latest: index,
                 slot: self.progress.subjects - 1,
                 count: 0,
+                status: 0,
                 owner: (!entry.action.is_event()).then_some(entry.key),
             }
         } else {
             Subject { latest: index, ..view.subject(seal)?.ok_or_else(inconsistent)? }
         };
+        catalog::add(view, entry, label, &mut subject)?;
         match entry.action {
-            Action::Seal { .. } => view.set_label(label, index),
-            Action::Supersession => {}
+            Action::Seal { .. } | Action::Supersession => {}
             Action::Event { sequence, .. } => {
                 view.set_logged(&entry.digest, index);
                 subject.count = sequence + 1;

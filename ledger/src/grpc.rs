@@ -21,7 +21,8 @@ use tonic::{
 };
 
 use crate::{
-    error::Error, history::Histories, store::Store, submission::Submission, writer::Queue,
+    catalog, cosigned::Cosigned, error::Error, history::Histories, ranges, store::Store,
+    submission::Submission, writer::Queue,
 };
 
 /// Requests of one stream that may await their commit, and parts of a history that may await sending.
@@ -35,12 +36,19 @@ type Reply<T> = Result<Response<T>, Status>;
 pub(crate) async fn service(
     store: Arc<Store>,
     queue: Queue,
+    cosigned: Option<Arc<Cosigned>>,
     token: Token,
     shutdown: CancellationToken,
 ) -> Service {
     let (health, _) = tonic_health::server::health_reporter();
     health.set_serving::<LedgerServer<Rpcs>>().await;
-    let rpcs = Rpcs { store, queue, readers: Semaphore::new(READERS), shutdown: shutdown.clone() };
+    let rpcs = Rpcs {
+        store,
+        queue,
+        cosigned,
+        readers: Semaphore::new(READERS),
+        shutdown: shutdown.clone(),
+    };
     let server = LedgerServer::new(rpcs).max_decoding_message_size(MAX_RECORD_REQUEST_BYTES);
     let routes = Routes::new(InterceptedService::new(server, move |request| token.demand(request)));
     Service { name: ledger_server::SERVICE_NAME, routes, health, shutdown }
@@ -49,6 +57,7 @@ pub(crate) async fn service(
 struct Rpcs {
     store: Arc<Store>,
     queue: Queue,
+    cosigned: Option<Arc<Cosigned>>,
     readers: Semaphore,
     shutdown: CancellationToken,
 }
@@ -163,10 +172,49 @@ impl ledger_server::Ledger for Rpcs {
     ) -> Reply<v1::FindSealsResponse> {
         let v1::FindSealsRequest { public_key, name } = request.into_inner();
         let author = PublicKey::try_from(&public_key[..]).map_err(invalid("public_key"))?;
-        let seals = self.read(move |store| store.find_seals(&author, &name)).await?;
+        let seals = self.read(move |store| catalog::find_seals(store, &author, &name)).await?;
         Ok(Response::new(v1::FindSealsResponse {
             seal_hashes: seals.iter().map(Digest::to_string).collect(),
         }))
+    }
+
+    async fn search(&self, request: Request<v1::SearchRequest>) -> Reply<v1::SearchResponse> {
+        let query = catalog::Query::try_from(request.into_inner()).map_err(invalid("query"))?;
+        self.read(move |store| query.run(store)).await.map(Response::new)
+    }
+
+    async fn get_cosigned_checkpoints(
+        &self,
+        request: Request<v1::GetCosignedCheckpointsRequest>,
+    ) -> Reply<v1::GetCosignedCheckpointsResponse> {
+        let cosigned =
+            self.cosigned.clone().ok_or_else(|| Status::not_found("this log asks no witnesses"))?;
+        let min_size = request.get_ref().min_size;
+        self.read(move |_| cosigned.from(min_size)).await.map(Response::new)
+    }
+
+    async fn read_entries(
+        &self,
+        request: Request<v1::ReadEntriesRequest>,
+    ) -> Reply<v1::ReadEntriesResponse> {
+        let request = request.into_inner();
+        if request.watch {
+            let grown =
+                self.shutdown.run_until_cancelled(self.store.grown_past(request.start)).await;
+            grown.ok_or_else(|| Status::unavailable("the ledger is shutting down"))?;
+        }
+        self.read(move |store| ranges::entries(store, request)).await.map(Response::new)
+    }
+
+    async fn read_hashes(
+        &self,
+        request: Request<v1::ReadHashesRequest>,
+    ) -> Reply<v1::ReadHashesResponse> {
+        let tile = request.get_ref().path.parse().map_err(invalid("path"))?;
+        let hashes = self.read(move |store| ranges::hashes(store, tile)).await?;
+        let hashes =
+            hashes.ok_or_else(|| Status::not_found("the log has no such tile yet"))?.into();
+        Ok(Response::new(v1::ReadHashesResponse { hashes }))
     }
 }
 

@@ -7,7 +7,7 @@ use std::collections::HashMap;
 
 use plimsoll_canon::Digest;
 use plimsoll_proto::v1::{HistoryEnd, ProvenLeaf, TallySlot, read_history_response::Part};
-use plimsoll_tlog::{Action, Entry, Leaf};
+use plimsoll_tlog::{Action, Entry};
 
 use crate::{
     error::Result,
@@ -107,13 +107,8 @@ fn prove(
     let (mut view, mut tiles) = (store.index.view(), store.index.view());
     let mut prover = Tree::Log.prover(&mut tiles, size);
     for &index in indexes {
-        let stored = store.leaf(&mut view, index)?;
-        let document = match &stored.leaf {
-            Leaf::Entry(entry) => store.document(&mut view, index, &entry.digest)?.into(),
-            Leaf::Tally(_) => bytes::Bytes::new(),
-        };
         let proof = prover.inclusion(index)?.to_bytes().into();
-        if !send(ProvenLeaf { index, leaf: stored.bytes.into(), proof, document }) {
+        if !send(ProvenLeaf { proof, ..store.served(&mut view, index, true)? }) {
             return Ok(false);
         }
     }

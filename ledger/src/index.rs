@@ -7,6 +7,8 @@
 //! | `r` seal, results digest | the index of the first attestation of those results |
 //! | `o` seal, key | that signer's open starts |
 //! | `n` label, index | nothing; the label stands for an author and a name |
+//! | `g` label, slot | nothing; the label stands for an author and a dataset, or for a record's seal |
+//! | `s` slot / 16 | 16 rows of the catalog |
 //! | `p` index / 16 | 16 journal locations |
 //! | `l` or `t`, level, tile | 16 hashes of the log or of the tally tree |
 //!
@@ -28,12 +30,6 @@ use crate::{
 const CACHE_BYTES: u64 = 64 << 20;
 const LOCATIONS_PER_GROUP: u64 = 16;
 const LOCATION_BYTES: usize = 14;
-const MAX_FOUND: usize = 1000;
-
-/// Stands for an author and a claim's name.
-pub(crate) fn name_label(author: &PublicKey, name: &str) -> [u8; 16] {
-    *Digest::of(&[&author.0, name.as_bytes()]).0.first_chunk().expect("16 of 32 bytes")
-}
 
 /// How far the index has got.
 #[derive(Debug, Clone, Copy, Default)]
@@ -56,8 +52,16 @@ pub(crate) struct Subject {
     pub slot: u64,
     /// A seal's attempts, or a record's events.
     pub count: u64,
+    /// A validator's code for its latest verdict or its state.
+    pub status: u64,
     /// The key that sealed. A record has none: its own rules say who may sign.
     pub owner: Option<PublicKey>,
+}
+
+pub(crate) fn open_sled(folder: &Path, cache_bytes: u64) -> Result<sled::Db> {
+    let config = sled::Config::new().path(folder).cache_capacity(cache_bytes);
+    let opened = panic::catch_unwind(panic::AssertUnwindSafe(|| config.open()));
+    Ok(opened.map_err(|_| Error::Index("sled panicked while opening".into()))??)
 }
 
 pub(crate) struct Index(sled::Db);
@@ -71,9 +75,7 @@ impl Index {
             file.lock()?;
             file.unlock()?;
         }
-        let config = sled::Config::new().path(folder).cache_capacity(CACHE_BYTES);
-        let opened = panic::catch_unwind(panic::AssertUnwindSafe(|| config.open()));
-        Ok(Self(opened.map_err(|_| Error::Index("sled panicked while opening".into()))??))
+        open_sled(folder, CACHE_BYTES).map(Self)
     }
 
     pub(crate) fn view(&self) -> View<'_> {
@@ -86,10 +88,30 @@ impl Index {
         Ok(())
     }
 
-    /// The entry indexes of the newest seals with this label.
-    pub(crate) fn labelled(&self, label: &[u8]) -> Result<Vec<u64>> {
-        let keys = self.0.scan_prefix([b"n", label].concat()).keys().rev().take(MAX_FOUND);
-        keys.map(|key| decode(&key?[1 + label.len()..], |key| key.try_get_u64().ok())).collect()
+    /// The numbers that are filed under a label and below `before`, from the greatest down.
+    pub(crate) fn filed(
+        &self,
+        list: Shelf,
+        label: &[u8],
+        before: u64,
+    ) -> impl Iterator<Item = Result<u64>> + use<> {
+        let keys = self.0.range(list.key(label, 0)..list.key(label, before)).keys().rev();
+        keys.map(|key| key?.last_chunk().copied().map(u64::from_be_bytes).ok_or_else(inconsistent))
+    }
+}
+
+/// The two lists that are kept under labels.
+#[derive(Clone, Copy)]
+pub(crate) enum Shelf {
+    /// The entry indexes of seals.
+    Names,
+    /// The slots of subjects.
+    Groups,
+}
+
+impl Shelf {
+    fn key(self, label: &[u8], number: u64) -> Vec<u8> {
+        [if let Self::Names = self { b"n" } else { b"g" }, label, &number.to_be_bytes()].concat()
     }
 }
 
@@ -170,10 +192,10 @@ impl View<'_> {
             if value.len() == size_of::<u64>() {
                 return Some(None);
             }
-            let [first, latest, slot, count] = numbers(value)?;
+            let [first, latest, slot, count, status] = numbers(value)?;
             let owner =
                 (!value.is_empty()).then(|| PublicKey::try_from(*value)).transpose().ok()?;
-            Some(Some(Subject { first, latest, slot, count, owner }))
+            Some(Some(Subject { first, latest, slot, count, status, owner }))
         });
         Ok(subject?.flatten())
     }
@@ -184,10 +206,10 @@ impl View<'_> {
     }
 
     pub(crate) fn set_subject(&mut self, digest: &Digest, subject: &Subject) {
-        let Subject { first, latest, slot, count, owner } = *subject;
+        let Subject { first, latest, slot, count, status, owner } = *subject;
         self.put(
             document_key(digest),
-            &[first, latest, slot, count],
+            &[first, latest, slot, count, status],
             owner.as_ref().map_or(&[], |key| &key.0),
         );
     }
@@ -208,8 +230,16 @@ impl View<'_> {
         self.put(pair_key(b'o', seal, &signer.0), &[count], &[]);
     }
 
-    pub(crate) fn set_label(&mut self, label: &[u8], index: u64) {
-        self.put([b"n", label, &index.to_be_bytes()].concat(), &[], &[]);
+    pub(crate) fn file(&mut self, list: Shelf, label: &[u8], number: u64) {
+        self.put(list.key(label, number), &[], &[]);
+    }
+
+    /// Adds to the end of a value.
+    pub(crate) fn append(&mut self, key: &[u8], bytes: &[u8]) -> Result<()> {
+        let value = self.value(key)?;
+        value.bytes.extend(bytes);
+        value.changed = true;
+        Ok(())
     }
 
     pub(crate) fn location(&mut self, index: u64) -> Result<Location> {

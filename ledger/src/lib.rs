@@ -2,9 +2,12 @@
 //!
 //! A submission is decided against the index (`sequencer`), appended to the `journal` and synced,
 //! applied to the `index`, and only then answered under a signed checkpoint (`writer`). The journal
-//! is the log; the index is derived from it and can always be rebuilt.
+//! is the log; the index is derived from it and can always be rebuilt. Witnesses are asked afterwards
+//! (`witnessing`), and nothing waits for them.
 
 mod batch;
+mod catalog;
+mod cosigned;
 mod directory;
 mod draft;
 mod error;
@@ -12,17 +15,20 @@ mod grpc;
 mod history;
 mod index;
 mod journal;
+mod ranges;
 mod recovery;
 mod sequencer;
 mod store;
 mod submission;
 mod tree;
+mod witnessing;
 mod writer;
 
 use std::sync::Arc;
 
 use anyhow::Context;
 use plimsoll_service::Service;
+use plimsoll_tlog::Policy;
 use tokio::{sync::oneshot, task::JoinHandle};
 use tokio_util::sync::CancellationToken;
 
@@ -41,8 +47,10 @@ pub struct Ledger {
 
 impl Ledger {
     /// Recovers the log and starts its writer. If the writer fails, it cancels `shutdown`.
+    /// The witnesses in `policy` that have a URL are asked to cosign.
     pub async fn start(
         directories: &Directories,
+        policy: Option<Policy>,
         shutdown: CancellationToken,
     ) -> anyhow::Result<(Self, Service)> {
         let (signer, token) = directories.load()?;
@@ -51,9 +59,19 @@ impl Ledger {
         let writer =
             tokio::task::spawn_blocking(move || Writer::recover(&paths, signer, in_use)).await??;
 
+        let gather = |policy| {
+            witnessing::start(writer.store(), policy, &directories.cosigned_folder(), &shutdown)
+        };
+        let cosigned = policy.map(gather).transpose()?;
         let (queue, jobs) = Queue::new();
-        let service =
-            grpc::service(Arc::clone(writer.store()), queue.clone(), token, shutdown.clone()).await;
+        let service = grpc::service(
+            Arc::clone(writer.store()),
+            queue.clone(),
+            cosigned,
+            token,
+            shutdown.clone(),
+        )
+        .await;
         let writer = tokio::task::spawn_blocking(move || {
             let _stop_serving = shutdown.drop_guard();
             writer.run(jobs)

@@ -1,10 +1,10 @@
 //! `plimsoll-ledger`.
 
-use std::{net::SocketAddr, process::ExitCode};
+use std::{net::SocketAddr, path::PathBuf, process::ExitCode};
 
 use clap::Parser;
 use plimsoll_ledger::{Directories, Ledger};
-use plimsoll_service::{Listen, run_service, shutdown_on_signal};
+use plimsoll_service::{Listen, files::read_policy, run_service, shutdown_on_signal};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -37,6 +37,9 @@ enum Command {
             default_value = "127.0.0.1:7471"
         )]
         listen: SocketAddr,
+        /// A trust policy, whose witnesses are asked to cosign
+        #[arg(long, env = "PLIMSOLL_WITNESSES", value_name = "FILE")]
+        witnesses: Option<PathBuf>,
         #[command(flatten)]
         options: Listen,
     },
@@ -47,9 +50,11 @@ fn main() -> ExitCode {
     run_service(async {
         match command {
             Command::Init { directories, origin } => println!("{}", directories.init(&origin)?),
-            Command::Serve { directories, listen, options } => {
+            Command::Serve { directories, listen, witnesses, options } => {
+                let policy = witnesses.as_deref().map(read_policy).transpose()?;
                 let incoming = options.bind(listen)?;
-                let (ledger, service) = Ledger::start(&directories, shutdown_on_signal()?).await?;
+                let (ledger, service) =
+                    Ledger::start(&directories, policy, shutdown_on_signal()?).await?;
                 let served = service.serve(incoming).await;
                 ledger.stop().await.and(served)?;
             }

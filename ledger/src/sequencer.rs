@@ -54,7 +54,7 @@ impl<'a> Sequencer<'a> {
     pub(crate) fn decide(&mut self, submission: &Submission) -> Result<Ruling> {
         match submission {
             Submission::Document(document) => self.decide_document(document),
-            Submission::Record { seal, events } => self.decide_record(*seal, events),
+            Submission::Record { seal, events, label } => self.decide_record(*seal, events, label),
         }
     }
 
@@ -65,7 +65,7 @@ impl<'a> Sequencer<'a> {
         let view = &mut self.draft.view;
 
         let (target, verb) = match intent {
-            Intent::Seal { supersedes, .. } => (supersedes, "supersede"),
+            Intent::Seal { supersedes } => (supersedes, "supersede"),
             Intent::Start { seal } => (Some(seal), "start"),
             Intent::Attest { seal, .. } => (Some(seal), "attest"),
         };
@@ -109,27 +109,31 @@ impl<'a> Sequencer<'a> {
             key,
             signature,
         };
-        let (first, label) = match &intent {
-            Intent::Seal { supersedes, label } => {
-                (entry(Action::Seal { supersedes: *supersedes }, digest, None), &label[..])
-            }
-            Intent::Start { seal } => (entry(Action::Start, *seal, previous), &[][..]),
-            &Intent::Attest { seal, results_digest } => {
+        let first = match intent {
+            Intent::Seal { supersedes } => entry(Action::Seal { supersedes }, digest, None),
+            Intent::Start { seal } => entry(Action::Start, seal, previous),
+            Intent::Attest { seal, results_digest } => {
                 let attempt =
                     NonZeroU64::MIN.saturating_add(history.map_or(0, |history| history.count));
-                (entry(Action::Attestation { attempt, results_digest }, seal, previous), &[][..])
+                entry(Action::Attestation { attempt, results_digest }, seal, previous)
             }
         };
         let action = first.action;
-        let (index, leaf) = self.append(&Leaf::Entry(first), &submission.canonical, label)?;
-        if let Intent::Seal { supersedes: Some(older), .. } = intent {
+        let (index, leaf) =
+            self.append(&Leaf::Entry(first), &submission.canonical, &submission.label)?;
+        if let Intent::Seal { supersedes: Some(older) } = intent {
             self.append(&Leaf::Entry(entry(Action::Supersession, older, previous)), &[], &[])?;
         }
         Ok(Ruling::Appended { index, leaf, digest, action })
     }
 
     /// Appends the events that the log lacks, all or none, if they extend those that it has.
-    fn decide_record(&mut self, seal: Option<Digest>, events: &[Event]) -> Result<Ruling> {
+    fn decide_record(
+        &mut self,
+        seal: Option<Digest>,
+        events: &[Event],
+        label: &[u8],
+    ) -> Result<Ruling> {
         let conflict = |sequence: usize, rule: &str, message: String| {
             let violation =
                 Violation { path: format!("/events/{sequence}"), rule: rule.to_owned(), message };
@@ -184,7 +188,8 @@ impl<'a> Sequencer<'a> {
             };
             let entry =
                 Entry { action, time: self.time, subject, previous, digest, key, signature };
-            previous = Some(self.append(&Leaf::Entry(entry), core, &[])?.0);
+            let label = if sequence == 0 { label } else { &label[..1] };
+            previous = Some(self.append(&Leaf::Entry(entry), core, label)?.0);
         }
         let (index, appended) =
             (previous.expect("a record has an event"), (events.len() - shared) as u64);

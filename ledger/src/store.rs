@@ -2,13 +2,14 @@
 
 use std::sync::{PoisonError, RwLock, RwLockReadGuard};
 
-use plimsoll_canon::{Digest, PublicKey};
+use plimsoll_canon::Digest;
+use plimsoll_proto::v1::ProvenLeaf;
 use plimsoll_tlog::{Entry, Hash, Leaf, Proof, TreeHead};
-use tokio::sync::oneshot;
+use tokio::sync::{oneshot, watch};
 
 use crate::{
     error::{Error, Result},
-    index::{Index, View, inconsistent, name_label},
+    index::{Index, View, inconsistent},
     journal::JournalFile,
     tree::Tree,
 };
@@ -26,6 +27,8 @@ pub(crate) struct Store {
     /// sled has no snapshots. The writer holds this while it applies a batch, so under a read lock
     /// the subjects and the tally tree are those of the checkpoint. All else is written once.
     signed: RwLock<Signed>,
+    /// The size of that checkpoint, for those who wait for the next.
+    size: watch::Sender<u64>,
     /// Dropped last, to tell that the files are closed.
     _in_use: oneshot::Sender<()>,
 }
@@ -49,7 +52,13 @@ impl Store {
         signed: Signed,
         in_use: oneshot::Sender<()>,
     ) -> Self {
-        Self { index, journal, signed: RwLock::new(signed), _in_use: in_use }
+        Self {
+            index,
+            journal,
+            size: watch::Sender::new(signed.head.size),
+            signed: RwLock::new(signed),
+            _in_use: in_use,
+        }
     }
 
     /// The newest checkpoint. No batch is applied while the guard lives.
@@ -61,13 +70,39 @@ impl Store {
     pub(crate) fn advance(&self, apply: impl FnOnce() -> Result<Signed>) -> Result<()> {
         let mut signed = self.signed.write().unwrap_or_else(PoisonError::into_inner);
         *signed = apply()?;
+        self.size.send_replace(signed.head.size);
         Ok(())
+    }
+
+    /// Waits until the log has more than `size` leaves.
+    pub(crate) async fn grown_past(&self, size: u64) {
+        self.size.subscribe().wait_for(|now| *now > size).await.expect("the sender is right here");
+    }
+
+    /// The leaf at `index` for the wire, with no proof yet.
+    pub(crate) fn served(
+        &self,
+        view: &mut View<'_>,
+        index: u64,
+        with_document: bool,
+    ) -> Result<ProvenLeaf> {
+        let stored = self.leaf(view, index)?;
+        let document = match &stored.leaf {
+            Leaf::Entry(entry) if with_document => self.document(view, index, &entry.digest)?,
+            _ => Vec::new(),
+        };
+        Ok(ProvenLeaf {
+            index,
+            leaf: stored.bytes.into(),
+            document: document.into(),
+            ..ProvenLeaf::default()
+        })
     }
 
     pub(crate) fn leaf(&self, view: &mut View<'_>, index: u64) -> Result<Stored> {
         let at = view.location(index)?;
         let bytes = self.journal.read(at.position, at.leaf.into())?;
-        let expected = Tree::Log.leaf(view, index)?;
+        let expected = Tree::Log.subtree(view, 0, index)?;
         match Leaf::parse(&bytes) {
             Ok(leaf) if Hash::leaf(&bytes) == expected => Ok(Stored { bytes, leaf }),
             _ => Err(Error::Damaged {
@@ -96,12 +131,6 @@ impl Store {
     pub(crate) fn find_document(&self, digest: &Digest) -> Result<Option<Vec<u8>>> {
         let mut view = self.index.view();
         view.logged(digest)?.map(|index| self.document(&mut view, index, digest)).transpose()
-    }
-
-    pub(crate) fn find_seals(&self, author: &PublicKey, name: &str) -> Result<Vec<Digest>> {
-        let indexes = self.index.labelled(&name_label(author, name))?;
-        let mut view = self.index.view();
-        indexes.into_iter().map(|index| Ok(self.leaf(&mut view, index)?.entry()?.digest)).collect()
     }
 
     /// `None` unless `index < size` and the log has reached that size.

@@ -4,7 +4,7 @@ use bytes::Bytes;
 use plimsoll_canon::{Digest, Malformed, PublicKey, Signature};
 use plimsoll_proto::v1::{self, DocumentKind};
 
-use crate::index::name_label;
+use crate::catalog;
 
 /// At least what a leaf and its lengths take in the journal.
 const LEAF_BYTES: usize = 640;
@@ -15,6 +15,8 @@ pub(crate) enum Submission {
     Record {
         seal: Option<Digest>,
         events: Vec<Event>,
+        /// For its event 0. The first byte is for every other event.
+        label: Vec<u8>,
     },
 }
 
@@ -26,11 +28,12 @@ pub(crate) struct Document {
     /// `None` for a dry run.
     pub signature: Option<Signature>,
     pub intent: Intent,
+    pub label: Vec<u8>,
 }
 
 #[derive(Clone, Copy)]
 pub(crate) enum Intent {
-    Seal { supersedes: Option<Digest>, label: [u8; 16] },
+    Seal { supersedes: Option<Digest> },
     Start { seal: Digest },
     Attest { seal: Digest, results_digest: Option<Digest> },
 }
@@ -61,25 +64,31 @@ impl TryFrom<v1::Submission> for Submission {
         let optional =
             |bytes: &Bytes| (!bytes.is_empty()).then(|| Digest::try_from(&bytes[..])).transpose();
         let (key, seal) = (PublicKey::try_from(&sent.public_key[..]), optional(&sent.seal_hash)?);
+        let status = u8::try_from(sent.status).map_err(|_| Malformed("a status below 256"))?;
+        let opening =
+            |author, about| catalog::label(status, author, about, &sent.name, &sent.model);
+        let mut label = vec![status];
         let intent = match (sent.kind(), seal) {
             (DocumentKind::Seal, supersedes) => {
-                Intent::Seal { supersedes, label: name_label(&key?, &sent.name) }
+                label = opening(key?, optional(&sent.dataset)?);
+                Intent::Seal { supersedes }
             }
             (DocumentKind::Start, Some(seal)) => Intent::Start { seal },
             (DocumentKind::Attestation, Some(seal)) => {
                 Intent::Attest { seal, results_digest: optional(&sent.results_digest)? }
             }
             (DocumentKind::Record, seal) if !sent.events.is_empty() && !sent.dry_run => {
+                let label = opening(PublicKey::try_from(&sent.events[0].public_key[..])?, seal);
                 let events =
                     sent.events.into_iter().map(Event::try_from).collect::<Result<_, _>>()?;
-                return Ok(Self::Record { seal, events });
+                return Ok(Self::Record { seal, events, label });
             }
             _ => return Err(Malformed("a kind of document, and its seal")),
         };
         let signature =
             (!sent.dry_run).then(|| Signature::try_from(&sent.signature[..])).transpose()?;
         let (digest, canonical) = (digest(&sent.canonical)?, sent.canonical);
-        Ok(Self::Document(Document { canonical, digest, key: key?, signature, intent }))
+        Ok(Self::Document(Document { canonical, digest, key: key?, signature, intent, label }))
     }
 }
 

@@ -27,8 +27,9 @@ impl Tree {
         Prover::new(Tiles { tree: self, view }, size)
     }
 
-    pub(crate) fn leaf(self, view: &mut View<'_>, index: u64) -> Result<Hash> {
-        Tiles { tree: self, view }.hash(0, index)
+    /// The root of the `index`th complete subtree of `2^height` leaves. 4 divides `height`.
+    pub(crate) fn subtree(self, view: &mut View<'_>, height: u32, index: u64) -> Result<Hash> {
+        Tiles { tree: self, view }.hash(height / HEIGHT, index)
     }
 
     /// Sets leaves, in ascending order, and renews each tile above them once.

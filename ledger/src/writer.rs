@@ -171,7 +171,7 @@ fn sign(head: TreeHead, signer: &LogSigner) -> Signed {
     Signed { checkpoint: Checkpoint::sign(&head, signer), head }
 }
 
-fn now() -> Time {
+pub(crate) fn now() -> Time {
     let elapsed = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
     Time(elapsed.as_millis().try_into().unwrap_or(u64::MAX))
 }

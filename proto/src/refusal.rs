@@ -14,6 +14,16 @@ impl Refusal {
         Self { code: code.into(), message: message.into(), violations: Vec::new() }
     }
 
+    /// Its `error`, and its `violations` if it has any.
+    pub fn to_json(&self) -> serde_json::Value {
+        let mut json = serde_json::json!({ "error": self.message });
+        if !self.violations.is_empty() {
+            let each = |it: &Violation| serde_json::json!({"path": it.path, "rule": it.rule, "message": it.message});
+            json["violations"] = self.violations.iter().map(each).collect();
+        }
+        json
+    }
+
     /// The status code.
     pub fn code(&self) -> Code {
         Code::from_i32(self.code)

@@ -74,6 +74,15 @@ pub fn folder_of(path: &Path) -> &Path {
     path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
+/// Reads a trust policy.
+pub fn read_policy(path: &Path) -> anyhow::Result<plimsoll_tlog::Policy> {
+    let read =
+        || anyhow::Ok(std::fs::read_to_string(path)?.trim_start_matches('\u{feff}').parse()?);
+    anyhow::Context::with_context(read(), || {
+        format!("cannot read the policy in {}", path.display())
+    })
+}
+
 /// Bytes from the operating system's random source.
 pub fn random<const N: usize>() -> io::Result<[u8; N]> {
     let mut bytes = [0; N];

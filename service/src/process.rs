@@ -24,10 +24,13 @@ pub fn log_to_stderr() {
 /// Runs a service's `main`, and logs its failure.
 pub fn run_service(main: impl Future<Output = anyhow::Result<()>>) -> ExitCode {
     log_to_stderr();
-    match tokio::runtime::Runtime::new()
-        .map_err(Into::into)
-        .and_then(|runtime| runtime.block_on(main))
-    {
+    let run = |runtime: tokio::runtime::Runtime| {
+        let outcome = runtime.block_on(main);
+        // A call to a witness that hangs is not worth waiting for.
+        runtime.shutdown_background();
+        outcome
+    };
+    match tokio::runtime::Runtime::new().map_err(Into::into).and_then(run) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             tracing::error!("{error:#}");

@@ -78,20 +78,12 @@ impl Service {
             .add_service(tonic_health::pb::health_server::HealthServer::new(health))
             .add_service(reflection().build_v1()?)
             .add_service(reflection().build_v1alpha()?);
-        tracing::info!(address = %incoming.local_addr()?, "listening");
-        let serving = server()
-            .add_routes(routes)
-            .serve_with_incoming_shutdown(incoming, self.shutdown.cancelled());
-        let overdue = async {
-            self.shutdown.cancelled().await;
-            self.health.set_service_status("", ServingStatus::NotServing).await;
-            tokio::time::sleep(GRACE).await;
-        };
-        tokio::select! {
-            served = serving => served?,
-            () = overdue => tracing::warn!("closing connections that outlived the grace period"),
-        }
-        Ok(())
+        let (shutdown, health) = (self.shutdown.clone(), self.health);
+        tokio::spawn(async move {
+            shutdown.cancelled().await;
+            health.set_service_status("", ServingStatus::NotServing).await;
+        });
+        serve_routes(routes, incoming, &self.shutdown).await
     }
 
     /// Serves through memory, with no port, until shutdown.
@@ -114,8 +106,29 @@ impl Service {
     }
 }
 
+/// Serves gRPC and plain HTTP on one port, until shutdown.
+pub async fn serve_routes(
+    routes: Routes,
+    incoming: TcpIncoming,
+    shutdown: &CancellationToken,
+) -> anyhow::Result<()> {
+    tracing::info!(address = %incoming.local_addr()?, "listening");
+    let serving =
+        server().add_routes(routes).serve_with_incoming_shutdown(incoming, shutdown.cancelled());
+    let overdue = async {
+        shutdown.cancelled().await;
+        tokio::time::sleep(GRACE).await;
+    };
+    tokio::select! {
+        served = serving => served?,
+        () = overdue => tracing::warn!("closing connections that outlived the grace period"),
+    }
+    Ok(())
+}
+
 fn server() -> Server {
     Server::builder()
+        .accept_http1(true)
         .max_concurrent_streams(MAX_STREAMS_PER_CONNECTION)
         .initial_stream_window_size(WINDOW_BYTES)
         .initial_connection_window_size(WINDOW_BYTES)

@@ -4,7 +4,12 @@
 
 use std::{env, path::PathBuf};
 
-use plimsoll_tests::{Ran, Registry, User, documents::key, repository};
+use futures_util::stream;
+use plimsoll_tests::{
+    Ran, Registry, User,
+    documents::{key, seal, signed, superseding},
+    repository,
+};
 use serde_json::Value;
 
 /// A user who finds the programs of `tool` first.
@@ -70,6 +75,45 @@ fn the_python_clients_receipt_verifies() {
         )
         .trim(),
         ours
+    );
+}
+
+#[tokio::test]
+#[ignore = "needs Go with golang.org/x/mod"]
+async fn gos_verifier_builds_proofs_from_our_tiles() {
+    let registry = Registry::start(1);
+    // Each seal supersedes the one before, and so makes two entries.
+    let seals = (1..35_100).scan(seal("0"), |older, number| {
+        let newer = superseding(&number.to_string(), older);
+        Some(std::mem::replace(older, newer))
+    });
+    let mut replies = registry
+        .client(0)
+        .submit_stream(stream::iter(seals.map(|it| signed(&it, &key(1)).into())))
+        .await
+        .unwrap()
+        .into_inner();
+    let mut checkpoints = Vec::new();
+    while let Some(reply) = replies.message().await.unwrap() {
+        assert_eq!(reply.refusal, None);
+        checkpoints.push(reply.checkpoint);
+    }
+    let user = User::default().set("GO111MODULE", "off").set("GOPATH", "/usr/share/gocode");
+    user.write("earlier", &checkpoints[checkpoints.len() / 3]);
+    let program = repository().join("tests/external/tiles/main.go");
+    let shown = shell(
+        &user,
+        &format!(
+            "go run {} {} '{}' earlier",
+            program.display(),
+            registry.validators[0].url(),
+            registry.log_key
+        ),
+    );
+    let (size, proven) = shown.trim().split_once(' ').unwrap();
+    assert!(
+        size.parse::<u64>().unwrap() > 70_000 && proven.parse::<u64>().unwrap() > 250,
+        "{shown}"
     );
 }
 

@@ -5,7 +5,10 @@ use std::fs;
 use plimsoll_canon::{Canonical, Json, JsonError, Signature, SigningKey};
 use plimsoll_prereg::{Document, Kind};
 use plimsoll_tests::User;
-use plimsoll_tlog::{Checkpoint, Hash, LogKey, Note, Proof, Prover, TreeHead};
+use plimsoll_tlog::{
+    Checkpoint, Cosigner, Hash, LogKey, Note, Policy, Proof, Prover, Tile, TiledLog, Tiles,
+    TreeHead,
+};
 use serde_json::{Value, json};
 
 use crate::{data, items, json, text};
@@ -197,8 +200,58 @@ fn c2sp_notes_and_checkpoints() {
     let read = |name: &str| fs::read_to_string(data(name)).unwrap();
     let key: LogKey = read("vectors/c2sp/example.vkey").trim().parse().unwrap();
     assert_eq!(Note::parse(&read("vectors/c2sp/example.note")).unwrap().verify([&key]), Ok(&key));
-    assert_eq!(
-        Checkpoint::unverified(&read("vectors/tlog-tiles/log/checkpoint.15")).unwrap().head.size,
-        15
+}
+
+struct Published;
+
+impl Tiles for Published {
+    type Error = ();
+
+    fn fetch(&self, tile: Tile) -> Result<Option<Vec<u8>>, ()> {
+        Ok(fs::read(data("vectors/tlog-tiles/log").join(tile.to_string())).ok())
+    }
+}
+
+#[test]
+#[ignore = "reads ../shared"]
+fn another_programs_tiled_log_reads_at_every_size() {
+    let read =
+        |name: &str| fs::read_to_string(data(&format!("vectors/tlog-tiles/{name}"))).unwrap();
+    let key: LogKey = read("log.vkey").trim().parse().unwrap();
+    let head =
+        |name: &str| Checkpoint::verify(&read(name), std::slice::from_ref(&key)).unwrap().head;
+    let whole = TiledLog::open(Published, head("log/checkpoint")).unwrap();
+    for size in 1..=15 {
+        let head = head(&format!("log/checkpoint.{size}"));
+        assert_eq!(TiledLog::open(Published, head).unwrap().leaves(0).unwrap().len() as u64, size);
+        assert_eq!(whole.root_at(size).unwrap(), head.root);
+    }
+    // Its entries are no Plimsoll leaves, and that is all that the command has against it.
+    let line = format!("audit {} --log-key {key}", data("vectors/tlog-tiles/log").display());
+    let audit = plimsoll_tests::User::default().json(&line, 1);
+    assert!(
+        audit["entries"] == 15 && items(&audit["faults"]).iter().all(|it| it["kind"] == "leaf"),
+        "{audit}"
     );
+}
+
+#[test]
+#[ignore = "reads ../shared"]
+fn the_worked_cosignature_verifies_and_is_the_one_that_we_make() {
+    let page = fs::read_to_string(data("../design/log-formats.md")).unwrap();
+    let blocks: Vec<_> = page.split_once("## 9.").unwrap().1.split("```\n").collect();
+    let ((log, witness), (proof, note)) =
+        (blocks[1].split_once('\n').unwrap(), blocks[3].split_once("\n\n").unwrap());
+    let policy: Policy = format!("log {log}\nwitness w {witness}quorum w\n").parse().unwrap();
+    assert_eq!(policy.witnessed(note).unwrap().unwrap().time.0, 1_700_000_000_000);
+    let proof = Proof(proof.lines().skip(2).map(|line| line.parse().unwrap()).collect());
+    Checkpoint::verify(note, &policy.logs)
+        .unwrap()
+        .head
+        .check_inclusion(0, Hash::leaf(b""), &proof)
+        .unwrap();
+
+    let seed = bytes(&json("vectors/ed25519/rfc8032.json")[1]["seed"]).try_into().unwrap();
+    let cosigner = Cosigner::new("witness.example.org", SigningKey::from_seed(&seed)).unwrap();
+    assert!(note.ends_with(&cosigner.cosign(&Note::parse(note).unwrap(), 1_700_000_000)));
 }

@@ -114,6 +114,7 @@ pub fn signed(document: &Value, key: &SigningKey) -> SubmitRequest {
     }
 }
 
-fn canonical(document: &Value) -> Canonical {
+/// A document's canonical bytes.
+pub fn canonical(document: &Value) -> Canonical {
     Canonical::parse(document.to_string().as_bytes()).unwrap()
 }

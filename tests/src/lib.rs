@@ -7,8 +7,10 @@ mod proxy;
 pub mod records;
 mod registry;
 mod user;
+mod witness;
 
 pub use programs::{program, repository};
 pub use proxy::Proxy;
 pub use registry::{Client, Process, Registry, proven};
 pub use user::{Ran, User};
+pub use witness::Witness;

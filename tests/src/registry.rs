@@ -72,9 +72,27 @@ impl Process {
         self.child.wait().ok();
     }
 
+    /// Sends a signal.
+    pub fn signal(&self, signal: Signal) {
+        kill_process(Pid::from_child(&self.child), signal).unwrap();
+    }
+
+    /// Waits until it has written `text`.
+    pub fn await_log(&self, text: &str) {
+        let began = Instant::now();
+        while !self.log().contains(text) {
+            assert!(
+                began.elapsed() < Duration::from_mins(1),
+                "never logged: {text}\n{}",
+                self.log()
+            );
+            std::thread::sleep(Duration::from_millis(10));
+        }
+    }
+
     /// Sends SIGTERM and waits.
     pub fn terminate(&mut self) -> ExitStatus {
-        kill_process(Pid::from_child(&self.child), Signal::TERM).unwrap();
+        self.signal(Signal::TERM);
         self.child.wait().unwrap()
     }
 }
@@ -111,6 +129,10 @@ impl Registry {
             .output()
             .unwrap();
         let log_key = String::from_utf8(init.stdout).unwrap().trim().parse().unwrap();
+        Self::serve(folder, log_key, validators, log_level)
+    }
+
+    fn serve(folder: TempDir, log_key: LogKey, validators: usize, log_level: &'static str) -> Self {
         let mut serve = ledger_command(&folder, log_level, &["serve", "--listen", "127.0.0.1:0"]);
         let ledger = Process::start(&mut serve, folder.path().join("ledger.log")).unwrap();
         let mut registry = Self { validators: Vec::new(), ledger, log_key, folder, log_level };
@@ -147,6 +169,25 @@ impl Registry {
         Ok(())
     }
 
+    /// Starts the ledger again, and from now on it asks the witnesses of `policy`.
+    pub fn ask_witnesses(&mut self, policy: &str) {
+        fs::write(self.path("witnesses"), policy).unwrap();
+        self.restart_ledger().unwrap();
+    }
+
+    /// Another registry with the same key, which goes on from this one's log as it is now.
+    #[must_use]
+    pub fn twin(&self) -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        fs::create_dir_all(folder.path().join("data")).unwrap();
+        fs::create_dir_all(folder.path().join("secrets")).unwrap();
+        for name in ["data/journal", "data/log.json", "secrets/log.key", "secrets/validator.token"]
+        {
+            fs::copy(self.path(name), folder.path().join(name)).unwrap();
+        }
+        Self::serve(folder, self.log_key.clone(), 1, self.log_level)
+    }
+
     /// A client of one validator.
     pub fn client(&self, validator: usize) -> Client {
         RegistryClient::new(self.validators[validator].channel())
@@ -162,6 +203,9 @@ fn ledger_command(folder: &TempDir, log_level: &str, arguments: &[&str]) -> Comm
     let mut command = command(&program("plimsoll-ledger"));
     command.current_dir(folder).env("PLIMSOLL_LOG", log_level).args(arguments);
     command.env("PLIMSOLL_DATA", "data").env("PLIMSOLL_SECRETS", "secrets");
+    command.envs(
+        folder.path().join("witnesses").exists().then_some(("PLIMSOLL_WITNESSES", "witnesses")),
+    );
     command
 }
 

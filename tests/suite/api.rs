@@ -333,7 +333,7 @@ async fn documents_of_a_megabyte_are_logged_and_larger_ones_refused_by_name() {
     assert!(replies.iter().all(|reply| code(reply) == Code::Ok));
     let user = User::of(&registry, &key(1));
     user.write("large.json", receipt(&client, hash(&large("5"))).await);
-    assert_eq!(user.json("verify large.json", 0)["outcome"], "verified");
+    assert_eq!(user.json("verify large.json", 0)["outcome"], "verified_with_disclosures");
 }
 
 #[tokio::test]
@@ -393,7 +393,7 @@ async fn a_history_read_under_load_is_whole_at_its_checkpoint() {
     while seals < 41 {
         let report =
             plimsoll_receipt::Report::of(receipt(&client, hash(&first)).await.as_bytes(), |_| {
-                vec![registry.log_key.clone()]
+                plimsoll_tlog::Policy::of_logs(vec![registry.log_key.clone()])
             });
         assert!(report.failure().is_none(), "{:?}", report.failure());
         seals = report.contents.unwrap().claims.len();

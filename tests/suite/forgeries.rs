@@ -1,129 +1,193 @@
-//! Receipts from an operator who holds the log's key and writes whatever leaves it likes.
+//! Each way in which an operator could hide an attempt within one log, and what catches it.
+//! `docs/threat-model.md` has the same table.
 
-use std::num::NonZeroU64;
-
-use plimsoll_canon::{Canonical, Json};
-use plimsoll_receipt::{History, Logged, RECEIPT_FORMAT, Receipt, Report};
-use plimsoll_tests::documents::{attestation, hash, key, seal, start};
-use plimsoll_tlog::{
-    Action, Checkpoint, Entry, Hash, Leaf, LogSigner, Proof, Prover, Tally, Time, TreeHead,
+use plimsoll_evidence::EventType;
+use plimsoll_receipt::Report;
+use plimsoll_tests::{
+    User,
+    documents::{attestation, hash, key, seal, start, superseding, with},
+    records::{extended, noted, read, with_plan},
 };
-use serde_json::Value;
+use plimsoll_tlog::{Action, Policy, Time};
+use serde_json::{Value, json};
 
-/// A log with one subject.
-#[derive(Clone)]
-struct Forged(Vec<(Leaf, Option<Value>)>);
+use crate::{
+    each,
+    forger::{Forger, attempt, signer},
+};
 
-impl Forged {
-    fn sealed() -> Self {
-        Self(Vec::new()).entry(Action::Seal { supersedes: None }, &seal("a"), None, 1)
-    }
-
-    fn attempt(self, number: u64, serial: u64, previous: u64, signer: u8) -> Self {
-        let action =
-            Action::Attestation { attempt: NonZeroU64::new(number).unwrap(), results_digest: None };
-        self.entry(action, &attestation(hash(&seal("a")), serial, "1"), Some(previous), signer)
-    }
-
-    fn entry(
-        mut self,
-        action: Action,
-        document: &Value,
-        previous: Option<u64>,
-        signer: u8,
-    ) -> Self {
-        let (canonical, key) =
-            (Canonical::parse(document.to_string().as_bytes()).unwrap(), key(signer));
-        let (subject, digest, signature) =
-            (hash(&seal("a")), canonical.digest(), key.sign(canonical.as_bytes()));
-        let entry = Entry {
-            action,
-            time: Time(0),
-            subject,
-            previous,
-            digest,
-            key: key.public_key(),
-            signature,
-        };
-        self.0.push((Leaf::Entry(entry), Some(document.clone())));
-        self
-    }
-
-    /// Commits a tally that names the last of `shown`, and verifies a receipt of just those entries.
-    fn report(&mut self, shown: &[u64]) -> Report {
-        let (subject, signer) =
-            (hash(&seal("a")), LogSigner::new("example.org/forged", key(9)).unwrap());
-        let head = TreeHead { size: 1, root: Tally::slot(&subject, *shown.last().unwrap()) };
-        self.0.push((Leaf::Tally(Tally { time: Time(0), head }), None));
-        let texts: Vec<_> = self
-            .0
-            .iter()
-            .map(|(leaf, document)| (leaf.to_bytes(), document.as_ref().map(Value::to_string)))
-            .collect();
-        let hashes: Vec<_> = texts.iter().map(|(leaf, _)| Hash::leaf(leaf)).collect();
-        let mut prover = Prover::new(&hashes[..], hashes.len() as u64);
-        let checkpoint = Checkpoint::sign(&prover.head().unwrap(), &signer);
-        let mut logged = |index: u64| {
-            let (leaf, document) = &texts[usize::try_from(index).unwrap()];
-            let document = document.as_ref().map(|text| Json::parse(text.as_bytes()).unwrap());
-            Logged {
-                index,
-                document,
-                leaf: Json::parse(leaf).unwrap(),
-                proof: prover.inclusion(index).unwrap(),
-            }
-        };
-        let history = History {
-            entries: shown.iter().map(|index| logged(*index)).collect(),
-            tally_index: 0,
-            tally_proof: Proof::default(),
-        };
-        let receipt = Receipt {
-            format: RECEIPT_FORMAT.into(),
-            subject,
-            histories: vec![history],
-            tally: logged(hashes.len() as u64 - 1),
-            checkpoint,
-        };
-        Report::of(receipt.to_json().as_bytes(), |_| vec![signer.public().clone()])
-    }
+fn run(serial: u64) -> Value {
+    attestation(hash(&seal("a")), serial, "1")
 }
 
-fn failed(report: &Report) -> Option<&str> {
-    report.failure().map(|check| check.name)
+/// A seal and its first attempt: entries 0 and 1.
+fn tried() -> Forger {
+    Forger::default().log(&seal("a")).log(&run(1))
+}
+
+/// Commits, and asserts the check of `verify` that fails on a receipt of `shown` for the subject in
+/// `slot`, and the kinds of fault that `audit` finds.
+#[track_caller]
+fn caught(log: Forger, slot: usize, shown: &[&[u64]], by_verify: &str, by_audit: &str) {
+    let log = log.commit();
+    let user = log.reader();
+    user.write("receipt.json", log.receipt(slot, shown));
+    let checks =
+        user.json("verify receipt.json", i32::from(!by_verify.is_empty()))["checks"].clone();
+    let failed: Value =
+        checks.as_array().unwrap().iter().filter(|it| it["status"] == "failed").cloned().collect();
+    let audit = user.json("audit log --receipt receipt.json", i32::from(!by_audit.is_empty()));
+    assert_eq!(
+        (&*each(&failed, "name"), &*each(&audit["faults"], "kind")),
+        (by_verify, by_audit),
+        "{audit}"
+    );
 }
 
 #[test]
-fn a_history_that_breaks_the_logs_rules_does_not_verify() {
-    let first = Forged::sealed().attempt(1, 1, 0, 1);
-    for (mut log, shown, check) in [
-        (first.clone().attempt(2, 2, 1, 1), &[0, 1, 2][..], None),
-        (first.clone().attempt(2, 2, 1, 1), &[0, 2], Some("completeness")),
-        (first.clone().attempt(2, 2, 0, 1), &[0, 2], Some("numbering")),
-        (first.clone().attempt(1, 2, 1, 1), &[0, 1, 2], Some("numbering")),
-        (first.clone().attempt(2, 1, 1, 1), &[0, 1, 2], Some("numbering")),
-        (first.clone().attempt(2, 2, 1, 2), &[0, 1, 2], Some("authority")),
-        (
-            first.entry(Action::Start, &start(hash(&seal("b")), 1), Some(1), 1),
-            &[0, 1, 2],
-            Some("documents"),
-        ),
-    ] {
-        assert_eq!(failed(&log.report(shown)), check);
+fn an_honest_log_passes_both() {
+    let log = tried()
+        .commit()
+        .log(&start(hash(&seal("a")), 1))
+        .log(&superseding("b", &seal("a")))
+        .supersession();
+    caught(log, 0, &[&[0, 1, 3, 5], &[4]], "", "");
+}
+
+#[test]
+fn leaving_out_the_last_attempt_needs_a_false_tally() {
+    caught(tried().log(&run(2)), 0, &[&[0, 1]], "completeness", "");
+    caught(tried().log(&run(2)).claiming(0, 1), 0, &[&[0, 1]], "", "tally");
+}
+
+#[test]
+fn leaving_out_a_middle_attempt_needs_a_false_link() {
+    let twice = tried().log(&run(2));
+    caught(twice.clone().log(&run(3)), 0, &[&[0, 1, 3]], "completeness", "");
+    let skipping = twice.log(&run(3)).but(|it| it.previous = Some(1));
+    caught(skipping.clone(), 0, &[&[0, 1, 3]], "numbering", "link");
+    caught(skipping.but(|it| it.action = attempt(2)), 0, &[&[0, 1, 3]], "", "link numbering");
+}
+
+#[test]
+fn a_supersession_cannot_be_hidden_from_either_side() {
+    let newer = tried().log(&superseding("b", &seal("a")));
+    caught(newer.clone().supersession(), 0, &[&[0, 1]], "completeness", "");
+    caught(newer.clone().supersession(), 0, &[&[0, 1, 3]], "completeness", "");
+    caught(newer.clone().supersession(), 1, &[&[2]], "completeness", "");
+    caught(newer.clone(), 0, &[&[0, 1]], "", "supersession");
+    caught(
+        newer.clone().but(|it| it.action = Action::Seal { supersedes: None }),
+        1,
+        &[&[2]],
+        "documents",
+        "document",
+    );
+    caught(
+        newer.supersession().but(|it| it.digest = hash(&seal("c"))),
+        0,
+        &[&[0, 1, 3], &[2]],
+        "completeness",
+        "supersession",
+    );
+}
+
+#[test]
+fn a_number_cannot_be_skipped_or_repeated() {
+    for number in [1, 3] {
+        caught(
+            tried().log(&run(2)).but(|it| it.action = attempt(number)),
+            0,
+            &[&[0, 1, 2]],
+            "numbering",
+            "numbering",
+        );
     }
+    caught(tried().log(&run(1)), 0, &[&[0, 1, 2]], "numbering", "duplicate");
+}
+
+#[test]
+fn logging_a_seal_twice_gives_a_fresh_count_that_only_an_audit_sees() {
+    let again = tried().log(&seal("a")).log(&run(2)).but(|it| it.action = attempt(1));
+    caught(again, 1, &[&[2, 3]], "", "duplicate");
+}
+
+#[test]
+fn a_tally_that_is_false_for_a_moment_stays_in_the_log() {
+    caught(tried().claiming(0, 0).commit().claiming(0, 1), 0, &[&[0, 1]], "", "tally");
+    let unfinished = tried().commit().log(&run(2)).reader();
+    assert_eq!(each(&unfinished.json("audit log", 1)["faults"], "kind"), "tally");
+}
+
+#[test]
+fn the_operator_cannot_write_in_an_authors_name() {
+    let shown: &[&[u64]] = &[&[0, 1, 2]];
+    caught(tried().log_as(2, &run(2)), 0, shown, "authority", "authority");
+    caught(
+        tried().log_as(2, &run(2)).but(|it| it.key = key(1).public_key()),
+        0,
+        shown,
+        "documents",
+        "document",
+    );
+    caught(
+        tried().log(&with(run(2), "/results/0/metric_id", json!("other"))),
+        0,
+        shown,
+        "documents",
+        "document",
+    );
+    caught(tried().log(&with(run(2), "/attempt", json!(2))), 0, shown, "documents", "document");
+    caught(tried().log(&run(2)).but(|it| it.time = Time(0)), 0, shown, "completeness", "leaf");
+    caught(tried().log(&start(hash(&seal("b")), 1)), 0, &[&[0, 1]], "", "link");
+}
+
+#[test]
+fn a_record_is_held_to_its_rules_and_to_its_seal() {
+    let binding = format!("seal_hash: {}\n  planned_attempts: 3", hash(&seal("a")));
+    let user = with_plan(User::default(), &[("planned_attempts: 1", &binding)]);
+    user.json("record new plan.yaml --out r.json", 0);
+    user.json("record add r.json artifact counts.csv --role result", 0);
+    let planned = read(&user, "r.json");
+    let result = json!({"attempt": 1, "attestation_hash": hash(&run(1)), "measurements": {}, "evidence": ["counts.csv"]});
+    let observed = extended(planned.clone(), EventType::Result, &result);
+    let evaluated =
+        extended(observed.clone(), EventType::Evaluated, &json!(observed.evaluate(&[])));
+
+    let log = Forger::default().log(&seal("a")).publish(&planned, 0).log(&run(1));
+    caught(log.clone().publish(&evaluated, 2), 1, &[&[0, 3], &[1, 2, 4, 5]], "", "");
+    caught(log.clone().publish(&evaluated, 2), 1, &[&[0, 3], &[1, 2, 4]], "completeness", "");
+    caught(log.clone().publish(&evaluated, 2), 1, &[&[1, 2, 4, 5]], "completeness", "");
+    let (overtaken, shown): (_, &[&[u64]]) =
+        (log.clone().log(&run(2)).publish(&evaluated, 2), &[&[0, 3, 4], &[1, 2, 5, 6]]);
+    caught(overtaken.clone(), 1, shown, "binding", "record");
+    caught(
+        overtaken.but(|it| it.action = Action::Event { sequence: 3, seal: None, covers: Some(2) }),
+        1,
+        shown,
+        "documents",
+        "record",
+    );
+    let forked = log.publish(&observed, 2).publish(&noted(planned.clone(), "another way"), 2);
+    caught(forked, 1, &[&[0, 3], &[1, 2, 4, 5]], "documents", "numbering");
+    caught(Forger::default().publish(&planned, 0), 0, &[&[0, 1]], "completeness", "link");
 }
 
 #[test]
 fn a_later_history_may_neither_drop_nor_discover_an_earlier_entry() {
-    let started = Forged::sealed().entry(Action::Start, &start(hash(&seal("a")), 1), Some(0), 1);
+    let report = |log: &Forger, shown| {
+        Report::of(log.receipt(0, &[shown]).as_bytes(), |_| {
+            Policy::of_logs(vec![signer().public().clone()])
+        })
+    };
     for (earlier, later, check) in [
         (&[0, 1][..], &[0, 1][..], None),
         (&[0, 1], &[0], Some("consistency")),
         (&[0], &[0, 1], Some("consistency")),
     ] {
-        let mut log = started.clone();
-        let mut report = log.report(earlier);
-        report.update(log.report(later));
-        assert_eq!(failed(&report), check);
+        let log = tried().claiming(0, *earlier.last().unwrap()).commit();
+        let mut old = report(&log, earlier);
+        old.update(report(&log.claiming(0, *later.last().unwrap()).commit(), later));
+        assert_eq!(old.failure().map(|it| it.name), check);
     }
 }

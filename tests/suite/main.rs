@@ -2,13 +2,17 @@
 #![cfg(test)]
 
 mod api;
+mod audits;
 mod authoring;
 mod conformance;
 mod datasets;
 mod disclosures;
 mod durability;
+mod forger;
 mod forgeries;
 mod harnesses;
+mod http;
+mod listing;
 mod privacy;
 mod receipts;
 mod record_authoring;
@@ -16,6 +20,7 @@ mod record_binding;
 mod record_registry;
 mod services;
 mod tables;
+mod witnesses;
 mod workflow;
 
 use plimsoll_canon::Digest;
@@ -39,6 +44,24 @@ async fn receipt(client: &Client, seal: Digest) -> String {
         receipt += &piece.receipt_json;
     }
     receipt
+}
+
+/// Serves `router` on loopback for the rest of the test, and returns its URL.
+fn serve(router: axum::Router) -> String {
+    let incoming = tonic::transport::server::TcpIncoming::bind(([127, 0, 0, 1], 0).into())
+        .unwrap()
+        .with_nodelay(Some(true));
+    let url = format!("http://{}", incoming.local_addr().unwrap());
+    tokio::spawn(async {
+        plimsoll_service::serve_routes(
+            router.into(),
+            incoming,
+            &tokio_util::sync::CancellationToken::new(),
+        )
+        .await
+        .unwrap()
+    });
+    url
 }
 
 /// Seals `seal`, as `seal.json`, in a new embedded log.

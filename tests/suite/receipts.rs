@@ -81,7 +81,9 @@ async fn no_alteration_of_a_receipt_verifies() {
     let alterations = alterations(&receipt);
     assert!(alterations.len() > 700);
     for (number, (pointer, altered)) in alterations.iter().enumerate() {
-        let report = Report::of(altered.to_string().as_bytes(), |_| vec![registry.log_key.clone()]);
+        let report = Report::of(altered.to_string().as_bytes(), |_| {
+            plimsoll_tlog::Policy::of_logs(vec![registry.log_key.clone()])
+        });
         assert_eq!(report.outcome(), Outcome::NotVerified, "{pointer}");
         // The command runs the same code, so a sample is enough to show that it reports it.
         if number % 10 == 0 {
@@ -131,7 +133,7 @@ async fn only_a_trusted_key_verifies() {
     for origin in ["example.org/test", "example.org/other"] {
         let other = LogSigner::new(origin, key(9)).unwrap();
         assert_eq!(
-            user.json(&format!("verify receipt.json --offline --log-key {}", other.log_key()), 1)["outcome"],
+            user.json(&format!("verify receipt.json --offline --log-key {}", other.public()), 1)["outcome"],
             "not_verified"
         );
     }

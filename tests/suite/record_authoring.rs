@@ -109,6 +109,23 @@ fn a_faulty_plan_is_reported_by_line_and_writes_nothing() {
 }
 
 #[test]
+fn a_design_that_can_exclude_nothing_is_told_so_at_once() {
+    let user = with_plan(
+        User::default(),
+        &[("power >= 0.9", "power > .9"), ("size <= 0.05", "size <= 5e-8")],
+    );
+    assert!(
+        user.run("record new plan.yaml --out r.json")
+            .stdout
+            .contains("can exclude nothing: an exclusion needs a binding power gate")
+    );
+    assert_eq!(
+        user.json("record check r.json", 0)["gates"][0]["criterion"]["threshold"],
+        "0.00000005"
+    );
+}
+
+#[test]
 fn a_plan_hashes_its_files_and_names_no_folder() {
     let artifacts = "artifacts:\n  - {path: docs/the plan.txt, role: registration}\ngovernance:";
     let user =
@@ -132,19 +149,23 @@ fn an_event_that_would_break_a_rule_is_refused_and_leaves_no_trace() {
     refused(&user, "exclusion", "I3 STATE");
     refused(&user, "retirement", "D5 STATE");
     // The artifact that came first is not kept either.
-    refused(&user, "result powr=0.9 --evidence counts.csv", "REFERENCE");
-    refused(&user, "result power=95 --evidence counts.csv", "I3");
+    refused(&user, "result size= power= p= powr=0.9 --evidence counts.csv", "REFERENCE");
+    refused(&user, "result size= p= power=95 --evidence counts.csv", "I3");
     refused(&user, "withdrawal --reason none --key auditor.pem", "ROLE");
     user.json("keygen --key stranger.pem", 0);
     refused(&user, "note hello --key stranger.pem", "ACTOR");
     user.write("summary.txt", "a model's reading");
     user.json("record add r.json artifact summary.txt --role automated_interpretation", 0);
     user.write("copy.txt", "a model's reading");
-    refused(&user, "result p=1 --evidence copy.txt", "D4");
+    refused(&user, "result size= power= p=1 --evidence copy.txt", "D4");
     user.write("x.yaml", "org.example.x: {critical: true, value: 1}");
     refused(&user, "note hello --extensions x.yaml", "unsupported");
 
     user.refused("record add r.json result p=0.1", "needs --evidence");
+    user.refused(
+        "record add r.json result size=0 power=1 --evidence counts.csv",
+        "p decides something",
+    );
     user.refused("record add r.json result p=0,1 --evidence counts.csv", "p: expected a decimal");
     user.refused("record add r.json result p=0.1 p=0.2 --evidence counts.csv", "p is given twice");
     user.refused("record add r.json result p=0.1 --evidence nothing.csv", "nothing.csv");
@@ -154,9 +175,12 @@ fn an_event_that_would_break_a_rule_is_refused_and_leaves_no_trace() {
 
 #[test]
 fn evidence_is_cited_by_its_bytes_even_when_a_name_is_used_again() {
-    let user = authored(&["result p=1e-3 --evidence counts.csv", "result --evidence ./counts.csv"]);
+    let user = authored(&[
+        "result size= power= p=1e-3 --evidence counts.csv",
+        "result size= power= p= --evidence ./counts.csv",
+    ]);
     user.write("counts.csv", "pairs,wins\n2000,1100\n");
-    user.json("record add r.json result --evidence counts.csv", 0);
+    user.json("record add r.json result size= power= p= --evidence counts.csv", 0);
     let record: Value = user.read("r.json").parse().unwrap();
     assert_eq!(each(&record["artifacts"], "artifact_id"), "counts.csv counts.csv:2");
     assert_eq!(record["events"][2]["payload"]["measurements"], json!({"p": "0.001"}));
@@ -182,8 +206,13 @@ fn every_other_kind_of_event_is_composed() {
     let view = "description: phi = theta - 0.5\nparameters: [{parameter_id: phi, description: the excess}]\npredictions:\n  - {probe_id: chance, observable: share of wins, at: {phi: 0}, value: 0.50}\n  - {probe_id: claimed, observable: share of wins, at: {phi: 0.05}, value: 0.55}\n";
     user.write("view.yaml", view.replace("0.55}", "0.56}"));
     refused(&user, "reparameterization view.yaml", "I5");
+    user.write("view.yaml", view.replace("at:", "att:"));
+    user.refused(
+        "record add r.json reparameterization view.yaml",
+        "view.yaml: line 4: /predictions/0/att",
+    );
     user.write("view.yaml", view);
-    user.write("x.yaml", "org.example.funding: {critical: false, value: {grant: 1.50}}");
+    user.write("x.yaml", "org.example.funding: {critical: false, value: [1.5, 1.50, 007, 12e34, 9007199254740993, true]}");
     for addition in [
         "reparameterization view.yaml",
         "artifact plan.yaml --role code --id plan --locator /etc/passwd",
@@ -203,8 +232,8 @@ fn every_other_kind_of_event_is_composed() {
     );
     assert_eq!(
         user.read("r.json").parse::<Value>().unwrap()["valuation"]["extensions"]["org.example.funding"]
-            ["value"]["grant"],
-        1.5
+            ["value"],
+        json!([1.5, "1.50", "007", "12e34", "9007199254740993", true])
     );
     refused(&user, "withdrawal --reason regret", "STATE");
 }

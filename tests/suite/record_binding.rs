@@ -44,7 +44,7 @@ fn rule_of(refusal: &Refusal) -> (Code, &str) {
 fn results_come_from_the_log_and_a_later_attempt_is_disclosed() {
     let registry = Registry::start(1);
     let user = bound(&registry, "a");
-    user.json("record publish r.json", 0);
+    user.json("record publish r.json --out first.json", 0);
     user.refused(RESULT, "has no attempt 1");
     attest(&user, "1 0 0 0");
     let violations = &user.json(&format!("{RESULT} acc.mean=0.2"), 2)["violations"];
@@ -60,7 +60,12 @@ fn results_come_from_the_log_and_a_later_attempt_is_disclosed() {
         (&published["record"]["binding"], &*each(&published["attempts"], "verdict")),
         (&json!("pass"), "FAIL")
     );
-    assert_eq!(user.json("record check r.json --receipt receipt.json", 0)["binding"], "pass");
+    for (receipt, binding) in [("receipt.json", "pass"), ("first.json", "not_checked")] {
+        assert_eq!(
+            user.json(&format!("record check r.json --receipt {receipt} --offline"), 0)["binding"],
+            binding
+        );
+    }
 
     attest(&user, "1 1 1 1");
     user.write("newer.json", superseding("a", &seal("a")).to_string());
@@ -223,4 +228,41 @@ async fn a_record_that_is_logged_after_the_first_start_is_post_hoc() {
         .await
         .unwrap_err();
     assert_eq!(rule_of(&refusal), (Code::FailedPrecondition, "I3"));
+}
+
+#[test]
+fn an_invalid_attempt_excludes_nothing() {
+    let registry = Registry::start(1);
+    let user = bound(&registry, "a");
+    user.json("record publish r.json", 0);
+    user.write("results.jsonl", rows("0"));
+    user.json("attest seal.json results.jsonl", 2);
+    user.json(RESULT, 0);
+    assert_eq!(
+        each(&user.json("record add r.json evaluation", 0)["warnings"], "kind"),
+        "invalid_attempt"
+    );
+    assert_eq!(each(&user.json("record add r.json exclusion", 2)["violations"], "rule"), "I3");
+}
+
+#[test]
+fn typed_outcomes_and_other_records_of_the_seal_are_disclosed() {
+    let registry = Registry::start(1);
+    let user = bound(&registry, "a");
+    user.json("record publish r.json", 0);
+    let plan = user.read("plan.yaml");
+    for name in ["acc.avg", "Acc.mean"] {
+        user.write("plan.yaml", plan.replace("acc.mean", name));
+        assert_eq!(each(&user.json("record new plan.yaml", 2)["violations"], "rule"), "BINDING");
+    }
+    user.write("plan.yaml", plan.replace("acc.mean", "score"));
+    user.json("record new plan.yaml --out other.json", 0);
+    assert_eq!(
+        each(&user.json("record publish other.json", 0)["disclosures"], "kind"),
+        "outcome_not_attested sibling_records"
+    );
+    assert_eq!(
+        each(&user.json("record check r.json", 0)["disclosures"], "kind"),
+        "sibling_records"
+    );
 }

@@ -86,9 +86,16 @@ fn a_published_record_only_grows_and_a_cut_or_forked_copy_is_exposed() {
     assert_eq!(user.json("verify first.json --require-pass", 1)["outcome"], "not_verified");
     let receipt = published["receipt"].as_str().unwrap();
     assert_eq!(
-        user.json(&format!("record check fork.json --receipt {receipt}"), 2)["freshness"],
+        user.json(&format!("record check fork.json --receipt {receipt} --offline"), 2)["freshness"],
         "fail"
     );
+
+    user.write("cut.json", record.to_json().unwrap());
+    assert_eq!(
+        user.json("record check cut.json --receipt first.json --offline", 0)["freshness"],
+        "anchored"
+    );
+    assert_eq!(user.json("record check cut.json --receipt first.json", 2)["freshness"], "fail");
 
     // A log that nobody vouches for can show a fork, and cannot show that a copy is whole.
     let reader = user.set("PLIMSOLL_LOG_KEY", "");
@@ -214,7 +221,9 @@ fn only_the_record_travels() {
     let user = user.set("PLIMSOLL_REGISTRY", &proxy.url);
     user.write("PRIVATE/ratings.csv", "PRIVATE rows");
     user.json(&format!("record add r.json result {NULL} --evidence PRIVATE/ratings.csv"), 0);
-    user.json("record publish r.json", 0);
+    let published = user.json("record publish r.json", 0);
+    assert_eq!(each(&published["disclosures"], "kind"), "logged_with_results");
+    assert_eq!(published["record"]["logged_at"], published["log"]["time"]);
     let sent = String::from_utf8_lossy(&proxy.sent()).into_owned();
     assert!(sent.contains("ratings.csv") && !sent.contains("PRIVATE"));
 }
@@ -227,9 +236,11 @@ async fn no_part_of_a_records_receipt_can_be_dropped_or_changed() {
     publish(&client, &record).await.unwrap();
     let sound: Value = receipt(&client, record.head().digest).await.parse().unwrap();
     let verifies = |receipt: &Value| {
-        Report::of(receipt.to_string().as_bytes(), |_| vec![registry.log_key.clone()])
-            .failure()
-            .is_none()
+        Report::of(receipt.to_string().as_bytes(), |_| {
+            plimsoll_tlog::Policy::of_logs(vec![registry.log_key.clone()])
+        })
+        .failure()
+        .is_none()
     };
     assert!(verifies(&sound));
     for pointer in pointers(&sound) {

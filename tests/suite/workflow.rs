@@ -74,7 +74,7 @@ fn the_exit_code_is_the_verdict() {
         "FAIL INVALID INVALID PASS"
     );
     user.refused("attest", "required arguments");
-    user.refused("attest nothing results.jsonl", "neither a file nor a seal's hash");
+    user.refused("attest nothing results.jsonl", "neither a file nor a digest");
 }
 
 #[test]
@@ -203,7 +203,7 @@ fn an_edited_claim_must_supersede_or_take_a_new_name() {
     assert_eq!(user.json("seal seal.json", 0)["duplicate"], true);
     seal_file(&with(old.clone(), "/planned_attempts", json!(4)));
     user.refused("seal new.json", &format!("seal_hash: {}", hash(&old)));
-    user.refused("history new.json", "never sealed there, or its files have changed");
+    user.refused("history new.json", "never sealed or published there, or its files have changed");
     let second = superseding("claim", &old);
     seal_file(&second);
     user.json("seal new.json", 0);

@@ -7,6 +7,8 @@ use plimsoll_shape::{Violation, Violations};
 use quick_cache::sync::Cache;
 use tonic::Code;
 
+use crate::list::{UNTRIED, status_code};
+
 const CACHED_KEYS: usize = 4096;
 
 /// A submission that conforms. An attestation has yet to be checked against its seal.
@@ -29,22 +31,29 @@ impl Checked {
         let digest = document.digest();
         let (body, canonical) = document.into_parts();
         let seal = body.named_seal();
-        let (kind, name, attestation) = match body {
-            Body::Seal(seal) => (DocumentKind::Seal, seal.subject.name, None),
-            Body::Start(_) => (DocumentKind::Start, String::new(), None),
-            Body::Attestation(it) => (DocumentKind::Attestation, String::new(), Some(it)),
-        };
         let submission = v1::Submission {
-            kind: kind.into(),
             canonical: canonical.into_bytes().into(),
             public_key: key.0.to_vec().into(),
             signature: signature.map(|it| it.0.to_vec().into()).unwrap_or_default(),
             seal_hash: bytes(seal),
             results_digest: bytes(results),
-            name,
             dry_run: signature.is_none(),
-            events: Vec::new(),
+            ..v1::Submission::default()
         };
+        let (kind, submission, attestation) = match body {
+            Body::Seal(seal) => {
+                let (name, model) = (seal.subject.name, seal.subject.system_under_test.model);
+                let (dataset, status) = (bytes(Some(seal.dataset.sha256)), status_code(UNTRIED));
+                (
+                    DocumentKind::Seal,
+                    v1::Submission { name, model, dataset, status, ..submission },
+                    None,
+                )
+            }
+            Body::Start(_) => (DocumentKind::Start, submission, None),
+            Body::Attestation(it) => (DocumentKind::Attestation, submission, Some(it)),
+        };
+        let submission = v1::Submission { kind: kind.into(), ..submission };
         Self { submission, digest, attestation }
     }
 }

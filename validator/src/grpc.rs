@@ -17,7 +17,7 @@ use plimsoll_proto::{
 use tokio_util::sync::CancellationToken;
 use tonic::{Request, Response, Status, Streaming, service::Routes};
 
-use crate::{LedgerClient, link::WhenFull, seals::from_ledger, submit::Validator};
+use crate::{LedgerClient, seals::from_ledger, submit::Validator};
 
 type Reply<T> = Result<Response<T>, Status>;
 type Replies<T> = BoxStream<'static, Result<T, Status>>;
@@ -26,11 +26,12 @@ type Replies<T> = BoxStream<'static, Result<T, Status>>;
 const PIECE_BYTES: usize = 1 << 20;
 
 pub(crate) fn routes(validator: Arc<Validator>, shutdown: CancellationToken) -> Routes {
+    let http = crate::http::routes(Arc::clone(&validator));
     let server = RegistryServer::new(Rpcs { validator, shutdown });
     // tonic has one limit for a whole service, and only a record needs the larger.
     let roomy = server.clone().max_decoding_message_size(MAX_RECORD_REQUEST_BYTES);
-    let mut router =
-        Routes::new(server.max_decoding_message_size(MAX_REQUEST_BYTES)).into_axum_router();
+    let rpcs = server.max_decoding_message_size(MAX_REQUEST_BYTES);
+    let mut router = http.route_service(&format!("/{SERVICE_NAME}/{{*rpc}}"), rpcs);
     for rpc in ["ValidateRecord", "PublishRecord"] {
         router = router.route_service(&format!("/{SERVICE_NAME}/{rpc}"), roomy.clone());
     }
@@ -54,6 +55,10 @@ fn relay<T>(reply: Reply<T>) -> Reply<T> {
 
 fn digest(field: &str, text: &str) -> Result<Digest, Status> {
     text.parse().map_err(|error| Status::invalid_argument(format!("{field}: {error}")))
+}
+
+pub(crate) fn optional_digest(field: &str, text: &str) -> Result<Option<Digest>, Status> {
+    (!text.is_empty()).then(|| digest(field, text)).transpose()
 }
 
 fn in_pieces<T: Send + 'static>(mut text: &str, message: fn(String) -> T) -> Response<Replies<T>> {
@@ -80,6 +85,7 @@ impl Rpcs {
 #[tonic::async_trait]
 impl Registry for Rpcs {
     type SubmitStreamStream = Replies<v1::SubmitStreamResponse>;
+    type WatchStream = Replies<v1::WatchResponse>;
     type GetRecordStream = Replies<v1::GetRecordResponse>;
     type GetHistoryStream = Replies<v1::GetHistoryResponse>;
 
@@ -88,12 +94,7 @@ impl Registry for Rpcs {
     }
 
     async fn submit(&self, request: Request<v1::SubmitRequest>) -> Reply<v1::SubmitResponse> {
-        let validator = &self.validator;
-        let answer = async {
-            let prepared = validator.prepare(request.into_inner()).await?;
-            validator.reply(validator.send(prepared, WhenFull::Refuse).await?).await
-        };
-        respond(answer.await)
+        respond(self.validator.submit(request.into_inner()).await)
     }
 
     async fn submit_stream(
@@ -122,7 +123,7 @@ impl Registry for Rpcs {
         request: Request<v1::ValidateRecordRequest>,
     ) -> Reply<v1::ValidateRecordResponse> {
         let v1::ValidateRecordRequest { record_json, head } = request.into_inner();
-        let head = (!head.is_empty()).then(|| digest("head", &head)).transpose()?;
+        let head = optional_digest("head", &head)?;
         respond(self.validator.validate_record(record_json, head).await)
     }
 
@@ -139,6 +140,26 @@ impl Registry for Rpcs {
     ) -> Reply<Self::GetRecordStream> {
         let record = self.validator.record(digest("digest", &request.get_ref().digest)?).await?;
         Ok(in_pieces(&record, |record_json| v1::GetRecordResponse { record_json }))
+    }
+
+    async fn list(&self, request: Request<v1::ListRequest>) -> Reply<v1::ListResponse> {
+        respond(self.validator.list(request.into_inner()).await)
+    }
+
+    async fn watch(&self, request: Request<v1::WatchRequest>) -> Reply<Self::WatchStream> {
+        let v1::WatchRequest { start_index, subject } = request.into_inner();
+        let subject = optional_digest("subject", &subject)?;
+        Ok(Response::new(
+            crate::watch::entries(self.ledger(), start_index, subject, self.shutdown.clone())
+                .boxed(),
+        ))
+    }
+
+    async fn get_cosigned_checkpoints(
+        &self,
+        request: Request<v1::GetCosignedCheckpointsRequest>,
+    ) -> Reply<v1::GetCosignedCheckpointsResponse> {
+        relay(self.ledger().get_cosigned_checkpoints(request.into_inner()).await)
     }
 
     async fn get_checkpoint(

@@ -8,7 +8,7 @@ use plimsoll_proto::v1::{
     HistoryEnd, ProvenLeaf, ReadHistoryRequest, Refusal, read_history_response::Part,
 };
 use plimsoll_receipt::{Contents, History, Logged, RECEIPT_FORMAT, Receipt, Report};
-use plimsoll_tlog::Proof;
+use plimsoll_tlog::{Policy, Proof};
 use tonic::Code;
 
 use crate::{seals::from_ledger, submit::Validator};
@@ -32,7 +32,7 @@ impl Validator {
             receipt => receipt?,
         };
         let report =
-            self.off_thread(move || Report::of(receipt.as_bytes(), |_| Vec::new())).await?;
+            self.off_thread(move || Report::of(receipt.as_bytes(), |_| Policy::default())).await?;
         report.failure().map(|check| unsound(&check.message)).map_or(Ok(report.contents), Err)
     }
 }
@@ -61,7 +61,15 @@ fn receipt(parts: &[Part]) -> Result<String, Fault> {
     }
     let (format, checkpoint) = (RECEIPT_FORMAT.to_owned(), checkpoint.clone());
     let subject = Digest::try_from(&subject[..])?;
-    Ok(Receipt { format, subject, histories, tally: logged(tally)?, checkpoint }.to_json())
+    Ok(Receipt {
+        format,
+        subject,
+        histories,
+        tally: logged(tally)?,
+        checkpoint,
+        cosigned: Vec::new(),
+    }
+    .to_json())
 }
 
 fn logged(leaf: &ProvenLeaf) -> Result<Logged<'_>, Fault> {

@@ -7,11 +7,14 @@
 mod check;
 mod grpc;
 mod history;
+mod http;
 mod link;
+mod list;
 mod records;
 mod seals;
 mod stream;
 mod submit;
+mod watch;
 
 use plimsoll_proto::v1::{ledger_client, registry_server};
 use plimsoll_service::{Service, Token};

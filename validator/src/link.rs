@@ -84,7 +84,11 @@ impl Link {
         when_full: WhenFull,
     ) -> Result<Ticket, Refusal> {
         let events: usize = submission.events.iter().map(|it| it.core.len() + OVERHEAD_BYTES).sum();
-        let bytes = submission.canonical.len() + submission.name.len() + events + OVERHEAD_BYTES;
+        let bytes = submission.canonical.len()
+            + submission.name.len()
+            + submission.model.len()
+            + events
+            + OVERHEAD_BYTES;
         let (room, bytes) =
             (Arc::clone(&self.room), bytes.try_into().expect("documents are bounded"));
         let room = match when_full {

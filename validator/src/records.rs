@@ -4,12 +4,14 @@
 use plimsoll_canon::Digest;
 use plimsoll_evidence::{Layer, Record, Report};
 use plimsoll_proto::v1::{self, DocumentKind, Refusal};
+use plimsoll_receipt::Basis;
 use plimsoll_shape::Violation;
 use tonic::Code;
 
 use crate::{
     check::{nonconforming, on_the_wire, refusal},
     link::WhenFull,
+    list::status_code,
     submit::{Validator, incomplete},
 };
 
@@ -90,7 +92,7 @@ impl Validator {
         match contents {
             Some(contents) => {
                 self.off_thread(move || {
-                    contents.assess(&mut report, true);
+                    contents.assess(&mut report, Basis { vouched: true, live: true });
                     report
                 })
                 .await
@@ -119,8 +121,10 @@ fn submission(record: &Record) -> v1::Submission {
         signature: event.signature.0.to_vec().into(),
         covers,
     });
-    let seal = record.registration().procedure.seal_hash;
+    let (registration, seal) = (record.registration(), record.registration().procedure.seal_hash);
     v1::Submission {
+        name: format!("{} {}", registration.record_id, registration.claim.statement),
+        status: status_code(record.state()),
         kind: DocumentKind::Record.into(),
         seal_hash: seal.map(|it| it.0.to_vec().into()).unwrap_or_default(),
         events: events.collect(),

@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use plimsoll_canon::Digest;
-use plimsoll_prereg::{Attestation, Body, Judgement, Seal, Verdict};
+use plimsoll_prereg::{Body, Judgement, Seal, Verdict};
 use plimsoll_proto::v1::{self, Refusal};
 use tokio::sync::Semaphore;
 use tonic::Code;
@@ -13,6 +13,7 @@ use crate::{
     LedgerClient,
     check::{Checked, Checker, nonconforming},
     link::{Link, Ticket, WhenFull},
+    list::status_code,
     seals::Seals,
 };
 
@@ -38,7 +39,7 @@ pub(crate) struct Prepared {
 pub(crate) struct Sent {
     ticket: Ticket,
     digest: Digest,
-    attempt: Option<(Arc<Seal>, Attestation)>,
+    attempt: Option<(Arc<Seal>, Verdict)>,
 }
 
 impl Validator {
@@ -74,6 +75,15 @@ impl Validator {
         Ok(v1::ValidateResponse { digest, canonical })
     }
 
+    /// All three steps, for a lone call.
+    pub(crate) async fn submit(
+        self: &Arc<Self>,
+        request: v1::SubmitRequest,
+    ) -> Result<v1::SubmitResponse, Refusal> {
+        let prepared = self.prepare(request).await?;
+        self.reply(self.send(prepared, WhenFull::Refuse).await?).await
+    }
+
     /// Step 1: everything that does not depend on the documents before it.
     pub(crate) async fn prepare(
         self: &Arc<Self>,
@@ -94,7 +104,7 @@ impl Validator {
         prepared: Prepared,
         when_full: WhenFull,
     ) -> Result<Sent, Refusal> {
-        let Prepared { checked: Checked { submission, digest, attestation }, seal } = prepared;
+        let Prepared { checked: Checked { mut submission, digest, attestation }, seal } = prepared;
         let mut attempt = None;
         if let Some(attestation) = attestation {
             let seal = if let Some(seal) = seal {
@@ -106,7 +116,9 @@ impl Validator {
                 self.seals.get(attestation.seal_hash).await?
             };
             attestation.check_against(&seal).map_err(nonconforming)?;
-            attempt = Some((seal, attestation));
+            let verdict = Judgement::of(&seal, &attestation).verdict;
+            submission.status = status_code(verdict);
+            attempt = Some((seal, verdict));
         }
         Ok(Sent { ticket: self.link.send(submission, when_full).await?, digest, attempt })
     }
@@ -117,14 +129,14 @@ impl Validator {
         let entry = decision.entry.ok_or_else(incomplete)?;
         let digest = Digest::try_from(&decision.digest[..]).map_err(|_| incomplete())?;
         let mut verdict = v1::Verdict::Unspecified;
-        if let Some((seal, mut attestation)) = sent.attempt {
+        if let Some((seal, mut judged)) = sent.attempt {
             // A replay of the same results is another document, and the verdict is the logged one's.
             if digest != sent.digest {
                 let logged = self.seals.document(digest).await?.map(|it| it.into_parts().0);
                 let Some(Body::Attestation(logged)) = logged else { return Err(incomplete()) };
-                attestation = logged;
+                judged = Judgement::of(&seal, &logged).verdict;
             }
-            verdict = match Judgement::of(&seal, &attestation).verdict {
+            verdict = match judged {
                 Verdict::Pass => v1::Verdict::Pass,
                 Verdict::Fail => v1::Verdict::Fail,
                 Verdict::Invalid => v1::Verdict::Invalid,

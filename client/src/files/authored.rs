@@ -1,10 +1,38 @@
 //! YAML that a person writes for a document of a known shape.
 
+use std::path::Path;
+
 use plimsoll_canon::Json;
+use plimsoll_service::files::folder_of;
 use plimsoll_shape::{Shape, Violation, Violations};
 use serde_json::{Value, json};
 
-use super::yaml::{self, Node};
+use super::{
+    named, read_text,
+    yaml::{self, Node},
+};
+
+/// Reads a file of this shape that is not itself a document, so that its faults are no violations.
+/// `finish` is also told the file's folder.
+pub(crate) fn read<T>(
+    path: &Path,
+    shape: &Shape,
+    finish: impl FnOnce(Value, &Path) -> Result<T, Violations>,
+) -> crate::Result<T> {
+    let text = read_text(path)?;
+    named(path, || {
+        let tree = yaml::parse_file(&text)?;
+        let (value, mut found) = (convert(&tree, shape), Violations::default());
+        shape.check(&Json::parse(value.to_string().as_bytes())?, &mut found);
+        found.into_result().and_then(|()| finish(value, folder_of(path))).map_err(|violations| {
+            let lines = locate(violations, &tree)
+                .0
+                .into_iter()
+                .map(|it| format!("line {}: {it}", it.line.unwrap_or(1)));
+            anyhow::anyhow!(lines.collect::<Vec<_>>().join("; "))
+        })
+    })
+}
 
 /// Types each scalar by the place where it stands, so `version: 1.10` keeps its zero.
 pub(crate) fn convert(node: &Node, shape: &Shape) -> Value {
@@ -18,9 +46,11 @@ pub(crate) fn convert(node: &Node, shape: &Shape) -> Value {
         (yaml::Value::Scalar { .. }, Shape::Integer(..) | Shape::Count(_)) => {
             json!(node.to_json().unwrap_or(Json::Null))
         }
-        (yaml::Value::Scalar { text, .. }, Shape::Any) => {
-            node.to_json().map_or(json!(text), |it| json!(it))
-        }
+        // `0012`, `1.10` and `12e34` are text unless the number that they would become is written so.
+        (yaml::Value::Scalar { text, .. }, Shape::Any) => match node.to_json() {
+            Ok(number @ Json::Number(_)) if number.to_jcs() != text.as_bytes() => json!(text),
+            value => value.map_or(json!(text), |it| json!(it)),
+        },
         (yaml::Value::Scalar { .. }, _) => json!(node.text()),
     }
 }

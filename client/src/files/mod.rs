@@ -48,7 +48,7 @@ pub fn show_progress() {
 }
 
 /// Users' text in `message` must be escaped already.
-fn mention(message: &str) {
+pub(crate) fn mention(message: &str) {
     if SHOW_PROGRESS.load(Ordering::Relaxed) {
         writeln!(std::io::stderr(), "{message}").ok();
     }
@@ -132,15 +132,19 @@ pub(crate) fn open_unzipped(path: &Path) -> anyhow::Result<Box<dyn Read + Send>>
 
 /// A bar of `steps` steps through a file of `size` bytes. It clears itself when dropped.
 pub(crate) fn progress(path: &Path, size: u64, steps: u64) -> ProgressBar {
-    if size < PROGRESS_FROM_BYTES || !SHOW_PROGRESS.load(Ordering::Relaxed) {
+    let name = path.file_name().unwrap_or_default().to_string_lossy().escape_debug().to_string();
+    if size < PROGRESS_FROM_BYTES { ProgressBar::hidden() } else { bar(&name, steps) }
+}
+
+pub(crate) fn bar(label: &str, steps: u64) -> ProgressBar {
+    if !SHOW_PROGRESS.load(Ordering::Relaxed) {
         return ProgressBar::hidden();
     }
     let style = ProgressStyle::with_template("{msg} {wide_bar} {percent}% {eta}")
         .expect("the template is fixed");
-    let name = path.file_name().unwrap_or_default().to_string_lossy().escape_debug().to_string();
     ProgressBar::new(steps)
         .with_style(style)
-        .with_message(name)
+        .with_message(label.to_owned())
         .with_finish(ProgressFinish::AndClear)
 }
 

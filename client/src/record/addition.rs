@@ -16,11 +16,14 @@ use serde_json::{Map, Value, json};
 use super::{artifact, load, now, shorthand};
 use crate::{
     Error, Result,
-    files::{authored::convert, named, read_text, yaml},
+    files::{authored, named},
 };
 
 /// Stands where the event that an addition rests on is missing, so that the rules say what is wrong.
 const NO_EVENT: Digest = Digest([0; 32]);
+
+/// More ids than this cannot fit in an event.
+const MAX_CITATIONS: usize = 1 << 18;
 
 /// An event to add. A piece of evidence is a file, which becomes an artifact unless it is one, or
 /// an artifact's id.
@@ -46,7 +49,7 @@ pub enum Addition {
     },
     /// Record the next attempt. Under a seal, the attested figures come from the log
     Result {
-        /// What was measured
+        /// What was measured. `METRIC=` says that a metric which decides something was not
         #[arg(value_name = "METRIC=VALUE")]
         measurements: Vec<String>,
         /// A file or an artifact's id; may be repeated [default under a seal: the attestation]
@@ -128,8 +131,12 @@ impl Author<'_> {
     /// Appends the event, after any artifacts that it needs. `extensions` is a YAML file of them.
     pub fn add(&mut self, addition: &Addition, extensions: Option<&Path>) -> Result<()> {
         let (kind, mut payload) = self.compose(addition)?;
-        if let (Some(path), Some(members)) = (extensions, payload.as_object_mut()) {
-            members.insert("extensions".into(), read_yaml(path, &EXTENSIONS)?);
+        if let (Some(path), Some(members)) = (extensions, payload.as_object_mut())
+            && members.insert("extensions".into(), read_yaml(path, &EXTENSIONS)?).is_some()
+        {
+            return Err(Error::Usage(
+                "the view has `extensions` of its own, so leave out --extensions".into(),
+            ));
         }
         self.append(kind, &payload)
     }
@@ -152,7 +159,15 @@ impl Author<'_> {
                 (EventType::Result, self.result(measurements, evidence)?)
             }
             Addition::Evaluation { evidence } => {
-                let evidence = self.cite(evidence, ArtifactRole::Report)?;
+                let evidence = if evidence.is_empty() {
+                    self.record.cited()
+                } else {
+                    self.cite(evidence, ArtifactRole::Report)?
+                };
+                if evidence.len() * self.record.registration().procedure.gates.len() > MAX_CITATIONS
+                {
+                    return Err(Error::Usage("that is too much evidence to cite for every gate; name less with --evidence".into()));
+                }
                 (EventType::Evaluated, json!(self.record.evaluate(&evidence)))
             }
             Addition::Exclusion { region } => {
@@ -196,13 +211,15 @@ impl Author<'_> {
     }
 
     fn result(&mut self, typed: &[String], evidence: &[String]) -> Result<Value> {
-        let mut measurements = BTreeMap::new();
-        for (metric, value) in pairs(typed.iter().map(|it| &**it), "METRIC=VALUE")? {
-            let value = Decimal::from_measurement(value.as_str().unwrap_or_default());
-            measurements.insert(
-                metric.clone(),
-                value.map_err(|error| Error::Usage(format!("{metric}: {error}")))?,
-            );
+        let (typed, mut measurements) =
+            (pairs(typed.iter().map(|it| &**it), "METRIC=VALUE")?, BTreeMap::new());
+        for (metric, value) in typed
+            .iter()
+            .filter_map(|(metric, it)| Some((metric, it.as_str().filter(|it| !it.is_empty())?)))
+        {
+            let value = Decimal::from_measurement(value)
+                .map_err(|error| Error::Usage(format!("{metric}: {error}")))?;
+            measurements.insert(metric.clone(), value);
         }
         let (number, mut evidence) =
             (self.record.attempts() + 1, self.cite(evidence, ArtifactRole::Result)?);
@@ -228,6 +245,17 @@ impl Author<'_> {
             return Err(Error::Usage(
                 "a result needs --evidence: the file or the artifact that shows it".into(),
             ));
+        }
+        // A figure that is forgotten leaves the record inconclusive for good.
+        let procedure = &self.record.registration().procedure;
+        let gated = procedure.gates.iter().filter(|it| it.binding).map(|it| &*it.criterion.metric);
+        if let Some(metric) = gated
+            .chain(procedure.outcome_metrics())
+            .find(|it| !typed.contains_key(*it) && !measurements.contains_key(*it))
+        {
+            return Err(Error::Usage(format!(
+                "{metric} decides something, and has no value; give one, or write `{metric}=` if it was not measured"
+            )));
         }
         (payload["measurements"], payload["evidence"]) = (json!(measurements), json!(evidence));
         Ok(payload)
@@ -279,9 +307,9 @@ impl Author<'_> {
     }
 }
 
+/// Reads a YAML file that must have this shape.
 fn read_yaml(path: &Path, shape: &Shape) -> Result<Value> {
-    let text = read_text(path)?;
-    named(path, || Ok(convert(&yaml::parse_file(&text)?, shape)))
+    authored::read(path, shape, |value, _| Ok(value))
 }
 
 fn typed_region(boxes: &[String]) -> Result<Value> {

@@ -2,19 +2,13 @@
 
 use std::{collections::HashSet, path::Path};
 
-use anyhow::anyhow;
-use plimsoll_canon::Json;
 use plimsoll_evidence::{ActorKey, KnownKey, Role};
-use plimsoll_service::files::folder_of;
 use plimsoll_shape::{Shape, Violation, Violations, member};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::{
     Result,
-    files::{
-        authored::{convert, items, locate},
-        named, read_text, yaml,
-    },
+    files::authored::{self, items},
     read_public_key,
 };
 
@@ -29,24 +23,10 @@ const FILE: Shape = Shape::List(
 
 /// Reads a YAML or JSON list of `{public_key, party, roles}`.
 pub fn read_known_keys(path: &Path) -> Result<Vec<KnownKey>> {
-    let text = read_text(path)?;
-    let read = || {
-        let tree = yaml::parse(&text)?;
-        parse(&tree, folder_of(path)).map_err(|violations| locate(violations, &tree))
-    };
-    named(path, || {
-        read().map_err(|Violations(all)| {
-            let lines: Vec<_> =
-                all.iter().map(|it| format!("line {}: {it}", it.line.unwrap_or(1))).collect();
-            anyhow!(lines.join("; "))
-        })
-    })
+    authored::read(path, &FILE, with_keys)
 }
 
-fn parse(tree: &yaml::Node, folder: &Path) -> Result<Vec<KnownKey>, Violations> {
-    let (mut list, mut found) = (convert(tree, &FILE), Violations::default());
-    FILE.check(&Json::parse(list.to_string().as_bytes())?, &mut found);
-    found.into_result()?;
+fn with_keys(mut list: Value, folder: &Path) -> Result<Vec<KnownKey>, Violations> {
     let mut seen = HashSet::new();
     for (index, entry) in items(&mut list, "").iter_mut().enumerate() {
         let fault = |message: &dyn std::fmt::Display| {

@@ -8,6 +8,7 @@ use plimsoll_evidence::{
     ActorKey, Lineage, PROFILE, Prediction, REGISTRATION, Record, Report, SCHEMA_VERSION,
     fingerprint,
 };
+use plimsoll_prereg::Aggregate;
 use plimsoll_service::files::folder_of;
 use plimsoll_shape::{Violation, Violations};
 use serde_json::{Value, json};
@@ -98,6 +99,33 @@ impl Plan<'_> {
             .ok_or_else(|| unusable(anyhow::anyhow!("it is not a pre-registration")))?;
         self.settle(PROCEDURE, "seal_hash", &json!(document.digest()), "seal");
         self.settle(PROCEDURE, "planned_attempts", &json!(seal.planned_attempts), "seal");
+        // A near miss would be a figure that the author types, under a name that looks attested.
+        for (index, metric) in
+            items(&mut self.value, &format!("{PROCEDURE}/metrics")).iter().enumerate()
+        {
+            let Some((name, aggregate)) =
+                metric.get("metric_id").and_then(|it| it.as_str()?.rsplit_once('.'))
+            else {
+                continue;
+            };
+            let Some(sealed) = seal.metrics.iter().find(|it| it.id.eq_ignore_ascii_case(name))
+            else {
+                continue;
+            };
+            if aggregate.parse::<Aggregate>().is_err()
+                || seal.metrics.iter().all(|it| it.id != name)
+            {
+                let message = format!(
+                    "looks like a figure of the seal, and is none; write `{}.` and an aggregate, such as `mean`",
+                    sealed.id
+                );
+                self.found.push(Violation::new(
+                    format!("{PROCEDURE}/metrics/{index}/metric_id"),
+                    "BINDING",
+                    message,
+                ));
+            }
+        }
         Ok(())
     }
 

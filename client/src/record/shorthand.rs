@@ -1,5 +1,6 @@
 //! Short ways to write conditions and regions. What is not shorthand is left for the checker.
 
+use plimsoll_prereg::Decimal;
 use serde_json::{Value, json};
 
 /// Expands `power >= 0.8`.
@@ -9,19 +10,24 @@ pub(super) fn condition(value: &mut Value) {
     let (metric, rest) = text.split_at(text.find(OPERATOR).unwrap_or(text.len()));
     let threshold = rest.trim_start_matches(OPERATOR);
     let op = &rest[..rest.len() - threshold.len()];
-    *value = json!({"metric": metric.trim(), "op": op, "threshold": threshold.trim()});
+    *value = json!({"metric": metric.trim(), "op": op, "threshold": decimal(threshold)});
 }
 
 /// Expands a lone box, and each range that is written `0.5..0.6`.
 pub(super) fn region(value: &mut Value) {
     let boxes = list(value).iter_mut().filter_map(Value::as_object_mut);
     for side in boxes.flat_map(|sides| sides.values_mut()) {
-        if let Some((min, max)) =
-            side.as_str().map(|text| text.split_once("..").unwrap_or((text, text)))
-        {
-            *side = json!({"min": min.trim(), "max": max.trim()});
+        if let Some((min, max)) = side.as_str().map(|text| {
+            text.split_once("..").filter(|(_, max)| !max.starts_with('.')).unwrap_or((text, text))
+        }) {
+            *side = json!({"min": decimal(min), "max": decimal(max)});
         }
     }
+}
+
+/// Spells out `5e-8` or `.9`.
+fn decimal(text: &str) -> String {
+    Decimal::from_measurement(text.trim()).map_or_else(|_| text.to_owned(), |it| it.to_string())
 }
 
 /// Makes a list of a lone item, and returns the items.

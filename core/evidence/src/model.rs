@@ -170,6 +170,13 @@ pub struct Procedure {
     pub(crate) outcome_rule: OutcomeRule,
 }
 
+impl Procedure {
+    /// The metrics that decide the outcome. One may come more than once.
+    pub fn outcome_metrics(&self) -> impl Iterator<Item = &str> {
+        self.outcome_rule.signal.iter().chain(&self.outcome_rule.null).map(|it| &*it.metric)
+    }
+}
+
 /// Something that a result may report.
 #[derive(Debug, Clone, Deserialize)]
 pub struct Metric {

@@ -145,7 +145,9 @@ impl Report {
         let (Some(record), mut faults) = (&self.record, Faults::default()) else { return };
         let registration = record.registration();
         let known: HashMap<_, _> = known.iter().map(|it| (it.public_key, it)).collect();
-        let party = |key| known.get(key).map(|it| it.party.trim().to_lowercase());
+        let party = |key| {
+            known.get(key).map(|it| it.party.split_whitespace().collect::<String>().to_lowercase())
+        };
         let involved: HashSet<_> = registration
             .actors
             .iter()
@@ -232,7 +234,8 @@ impl Report {
         }
     }
 
-    fn anchor(&mut self, message: String) {
+    /// Says what shows that nothing was cut off up to some point.
+    pub fn anchor(&mut self, message: String) {
         if self.finding(Layer::Freshness) != Finding::Current {
             self.answer(Layer::Freshness, Finding::Anchored, message);
         }

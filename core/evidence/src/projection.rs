@@ -1,5 +1,7 @@
 //! A record's text, from its events alone. The events are believed here; `replay` judges them.
 
+use std::io::{Cursor, Write};
+
 use plimsoll_canon::Json;
 use plimsoll_shape::{Shape, Violations};
 
@@ -45,12 +47,20 @@ pub(crate) fn text(events: &[Event]) -> Result<String, Violations> {
         members.push(("events".into(), Json::Array(chain.collect())));
     }
     arrange(&mut record, &schema::RECORD);
-    let canonical = String::from_utf8(record.to_jcs()).expect("RFC 8785 is UTF-8");
+    let canonical = record.to_jcs();
     if canonical.len() > MAX_RECORD_BYTES {
         return Err(structure::too_large());
     }
-    let indented = serde_json::to_string_pretty(&record).expect("it is plain JSON") + "\n";
-    Ok(if indented.len() <= MAX_RECORD_BYTES { indented } else { canonical })
+    // Indentation can make deep nesting a hundred times as long, so it gets no more room than the limit.
+    let mut indented = Cursor::new(vec![0; MAX_RECORD_BYTES].into_boxed_slice());
+    let fits = serde_json::to_writer_pretty(&mut indented, &record).is_ok()
+        && indented.write_all(b"\n").is_ok();
+    let text = if fits {
+        indented.get_ref()[..indented.position().try_into().expect("it is in memory")].to_vec()
+    } else {
+        canonical
+    };
+    Ok(String::from_utf8(text).expect("JSON is UTF-8"))
 }
 
 fn payload(event: &Event) -> Json<'_> {

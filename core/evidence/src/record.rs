@@ -170,26 +170,31 @@ impl Record {
         Region(regions.refutation.overlaps(&regions.power).take(schema::MAX_COMPARED + 1).collect())
     }
 
-    /// The evaluation that the results so far give. With no `evidence`, it cites that of the results.
-    pub fn evaluate(&self, evidence: &[String]) -> Evaluation {
-        let (registration, results) = (self.registration(), &self.replay.results);
+    /// Why its design can exclude nothing, whatever the results. Empty if it can.
+    pub fn obstacles(&self) -> &[&'static str] {
+        &self.replay.obstacles
+    }
+
+    /// The artifacts that its results cite.
+    pub fn cited(&self) -> Vec<String> {
         let mut seen = HashSet::new();
         let cited = self.events.iter().flat_map(|event| match &event.payload {
             Payload::Result(measured) => &measured.evidence[..],
             _ => &[],
         });
-        let evidence: Vec<_> = if evidence.is_empty() {
-            cited.filter(|id| seen.insert(*id)).cloned().collect()
-        } else {
-            evidence.to_vec()
-        };
+        cited.filter(|id| seen.insert(*id)).cloned().collect()
+    }
+
+    /// The evaluation that the results so far give, with `evidence` for each gate that has a status.
+    pub fn evaluate(&self, evidence: &[String]) -> Evaluation {
+        let (registration, results) = (self.registration(), &self.replay.results);
         let gate_results = self.gates().map(|GateStanding { gate, status, .. }| GateResult {
             gate_id: gate.gate_id.clone(),
             status,
             evidence: if status == GateStatus::NotEvaluated {
                 Vec::new()
             } else {
-                evidence.clone()
+                evidence.to_vec()
             },
         });
         Evaluation {

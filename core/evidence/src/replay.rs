@@ -50,7 +50,7 @@ pub(crate) struct Replay {
     pub event_ids: HashSet<String>,
 
     /// Why the design can exclude nothing, whatever the results.
-    obstacles: Vec<&'static str>,
+    pub obstacles: Vec<&'static str>,
     actors: HashMap<String, usize>,
     parameters: HashSet<String>,
     /// Each metric, and whether a power gate reads it.
@@ -105,11 +105,9 @@ impl Replay {
                 self.evaluation = None;
                 self.end_exclusion(ExclusionStatus::Voided);
             }
-            Payload::Evaluated(evaluation) => {
+            Payload::Evaluated(_) => {
                 self.evaluation = Some(event.digest);
-                if (evaluation.verdict, evaluation.outcome) == (Verdict::Pass, Outcome::Null)
-                    && self.obstacles.is_empty()
-                {
+                if self.allows_exclusion() {
                     self.unused_evaluations.push(event.sequence);
                 }
             }
@@ -133,6 +131,12 @@ impl Replay {
             Payload::Superseded(_) => self.end_exclusion(ExclusionStatus::StoodAtSupersession),
             _ => {}
         }
+    }
+
+    /// Whether an evaluation of the results so far could be followed by an exclusion.
+    pub(crate) fn allows_exclusion(&self) -> bool {
+        let derived = (self.results.verdict(&self.registration.procedure), self.results.outcome());
+        derived == (Verdict::Pass, Outcome::Null) && self.obstacles.is_empty()
     }
 
     /// The chain is checked, so each event's actor is registered.

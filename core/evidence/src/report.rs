@@ -22,6 +22,8 @@ pub struct Report {
     pub violations: Violations,
     /// What a reader should know besides.
     pub warnings: Vec<Warning>,
+    /// When a log took event 0, by its operator's word, if one is known to have.
+    pub logged_at: Option<String>,
     layers: BTreeMap<Layer, Answer>,
     pub(crate) record: Option<Record>,
     /// Whether each artifact for which a file was given has those bytes.
@@ -121,6 +123,8 @@ impl Report {
                 "claim",
                 json!({"claim_id": claim.claim_id, "version": claim.version, "claim_digest": registration.claim_digest, "statement": claim.statement}),
             ),
+            ("registration", json!(registration.procedure.registration)),
+            ("logged_at", json!(self.logged_at)),
             ("results", json!(record.attempts())),
             ("outcome", json!(record.evaluation().map(|(_, it)| it.outcome))),
             ("gates", json!(record.gates().collect::<Vec<_>>())),
@@ -146,6 +150,7 @@ impl Report {
         Self {
             violations: Violations::default(),
             warnings: Vec::new(),
+            logged_at: None,
             layers,
             record: None,
             compared: BTreeMap::new(),

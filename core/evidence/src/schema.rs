@@ -15,7 +15,8 @@ use crate::{
     SCHEMA_VERSION, State, Timing, Verdict, Verification, event::from_hex,
 };
 
-/// Regions are compared box by box, and each result is held against each outcome condition. The
+/// Regions are compared box by box, each result is held against each outcome condition, and each
+/// event against its actor's roles. The
 /// bound keeps both linear in the size of the record.
 pub(crate) const MAX_COMPARED: usize = 256;
 
@@ -273,7 +274,7 @@ const ACTOR: Shape = Object(&[
     member("kind", &OneOf(ActorKind::WORDS), "What it is."),
     member("affiliation", &ID, "Whom it belongs to."),
     member("public_key", &KEY, "The key with which it signs."),
-    member("roles", &List(&OneOf(Role::WORDS), 1), "What it may do."),
+    member("roles", &AtMost(MAX_COMPARED, &List(&OneOf(Role::WORDS), 1)), "What it may do."),
 ]);
 
 const ARTIFACT: Shape = Object(&[

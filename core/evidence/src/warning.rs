@@ -20,12 +20,20 @@ words! {
         ExclusionSuperseded = "exclusion_superseded",
         /// An evaluation allowed an exclusion, and none was activated.
         ExclusionNotActivated = "exclusion_not_activated",
+        /// An exclusion covers less than the evaluation allowed.
+        ExclusionPartial = "exclusion_partial",
         ExclusionDisputed = "exclusion_disputed",
         /// A verifier who is not on the registered list has signed.
         UnlistedVerifier = "unlisted_verifier",
         RetiredWithoutVerification = "retired_without_verification",
         RecordSuperseded = "record_superseded",
         RecordWithdrawn = "record_withdrawn",
+        /// The log took a prospective registration only together with a result.
+        LoggedWithResults = "logged_with_results",
+        /// The outcome of a bound record rests on figures that were not attested.
+        OutcomeNotAttested = "outcome_not_attested",
+        /// A result comes from an attempt that is not the sealed evaluation.
+        InvalidAttempt = "invalid_attempt",
         /// The seal has attempts that no evaluation covers.
         AttemptsNotEvaluated = "attempts_not_evaluated",
     }
@@ -84,6 +92,21 @@ pub(crate) fn all(record: &Record) -> Vec<Warning> {
             "An exclusion was available, and not activated, after the evaluation",
             record.replay.unused_evaluations.iter().copied(),
         ),
+    );
+    let abandoned = matches!(record.state(), State::Withdrawn | State::Superseded)
+        && record.evaluation().is_none();
+    let passed_over = (abandoned && record.replay.allows_exclusion())
+        .then(|| "The results would have allowed an exclusion, and were never evaluated.".into());
+    warn(Kind::ExclusionNotActivated, passed_over);
+    let widest = record
+        .exclusion()
+        .map(|it| (it, record.excludable()))
+        .filter(|(it, widest)| !widest.is_within(&it.region));
+    warn(
+        Kind::ExclusionPartial,
+        widest.map(|(it, widest)| {
+            format!("The exclusion covers {}, where the evaluation allowed {widest}.", it.region)
+        }),
     );
     let disputed = record.exclusions().iter().filter(|it| it.disputing().next().is_some());
     warn(

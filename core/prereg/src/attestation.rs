@@ -47,10 +47,18 @@ impl Attestation {
 
     /// Refuses metrics that `seal` does not have, so that no free text can travel as a metric id.
     pub fn check_against(&self, seal: &Seal) -> Result<(), Violations> {
-        let ids: HashSet<&str> = seal.metrics.iter().map(|metric| &*metric.id).collect();
+        self.check_metrics(seal.metrics.iter().map(|metric| &metric.id))
+    }
+
+    /// The same, given only the ids of the seal's metrics.
+    pub fn check_metrics<'a>(
+        &self,
+        ids: impl IntoIterator<Item = &'a String>,
+    ) -> Result<(), Violations> {
+        let ids: HashSet<_> = ids.into_iter().collect();
         let mut found = Violations::default();
         for (index, result) in self.results.iter().enumerate() {
-            if !ids.contains(&*result.metric_id) {
+            if !ids.contains(&result.metric_id) {
                 let path = format!("/results/{index}/metric_id");
                 found.push(Violation::new(path, "unknown_metric", "names no metric of the seal"));
             }

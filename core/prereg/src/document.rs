@@ -13,7 +13,7 @@ use serde_json::value::RawValue;
 use crate::{Attestation, Seal, Start, attestation, schema, seal};
 
 /// Room around a document of the largest size for the rest of its envelope.
-const MAX_ENVELOPE_BYTES: usize = MAX_DOCUMENT_BYTES + 1024;
+pub const MAX_ENVELOPE_BYTES: usize = MAX_DOCUMENT_BYTES + 1024;
 
 /// The three documents that a user signs.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

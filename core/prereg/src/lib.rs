@@ -15,7 +15,7 @@ mod verdict;
 pub use aggregate::{Aggregate, Aggregates, Column, Score};
 pub use attestation::{Attestation, Attested, Start};
 pub use decimal::{Decimal, DecimalError, Precision, Ratio};
-pub use document::{Body, Document, Envelope, Kind, SignedDocument};
+pub use document::{Body, Document, Envelope, Kind, MAX_ENVELOPE_BYTES, SignedDocument};
 pub use rule::{Comparison, Rule, RuleError, Term};
 pub use schema::SEAL;
 pub use seal::{Dataset, DecisionRule, Harness, Metric, Seal, Subject, Supersedes, System};

@@ -31,6 +31,12 @@ impl Contents {
         self.claims.iter().find(|claim| claim.hash == hash)
     }
 
+    /// The position of the subject's first entry.
+    pub fn first_index(&self) -> u64 {
+        let record = self.record.as_ref().map(|it| it.entries[0].0);
+        record.or_else(|| Some(self.claim()?.index)).expect("the subject's history is there")
+    }
+
     /// The name of that seal's claim, or of the record.
     pub fn name(&self) -> &str {
         let record = self.record.as_ref().map(|it| &it.record.registration().record_id);

@@ -40,6 +40,12 @@ pub enum DisclosureKind {
     ClaimDiffersFromRule,
     /// Rounding the rule's literals decided a verdict.
     PassedByRounding,
+    /// The author has other seals on this dataset, outside the chain. The operator's word.
+    SiblingSeals,
+    /// Other evidence records are bound to the seal. The operator's word.
+    SiblingRecords,
+    /// The witnesses' word is for a log that had grown for some time after this history was read.
+    OlderThanCosignature,
     /// The history has grown since the receipt was made. Only a registry can tell.
     LoggedSince,
     /// Something about the evidence record.

@@ -21,6 +21,19 @@ pub struct Receipt<'a> {
     pub tally: Logged<'a>,
     /// The signed checkpoint to which every proof leads.
     pub checkpoint: String,
+    /// Checkpoints of the same log that witnesses have cosigned, earlier or later.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub cosigned: Vec<Cosigned>,
+}
+
+/// A checkpoint with cosignatures.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Cosigned {
+    /// The signed note.
+    pub checkpoint: String,
+    /// Proves that the smaller of this and the receipt's checkpoint is a prefix of the other.
+    pub proof: Proof,
 }
 
 /// Every entry of one subject.

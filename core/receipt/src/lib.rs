@@ -7,14 +7,18 @@
 mod binding;
 mod contents;
 mod disclosure;
+mod documents;
 mod format;
 mod record;
 mod report;
 mod since;
 mod verify;
+mod witnesses;
 
 pub use contents::{Attempt, Claim, Contents};
 pub use disclosure::{Disclosure, DisclosureKind};
-pub use format::{History, Logged, RECEIPT_FORMAT, Receipt};
-pub use record::LoggedRecord;
+pub use documents::Step;
+pub use format::{Cosigned, History, Logged, RECEIPT_FORMAT, Receipt};
+pub use record::{Basis, LoggedRecord};
 pub use report::{Check, Outcome, Report, Status};
+pub use witnesses::Witnessing;

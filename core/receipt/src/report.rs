@@ -1,9 +1,12 @@
 //! The result of verifying a receipt: which checks ran, and what they found.
 
-use plimsoll_tlog::{Checkpoint, LogKey};
+use plimsoll_tlog::{Checkpoint, Policy};
 use serde::Serialize;
 
-use crate::{Contents, Disclosure, DisclosureKind, Receipt, disclosure, since, verify};
+use crate::{
+    Basis, Contents, Disclosure, DisclosureKind, Receipt, Witnessing, disclosure, since, verify,
+    witnesses,
+};
 
 /// Whether a receipt can be relied on. A FAIL that is honestly logged verifies.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -43,7 +46,7 @@ pub struct Check {
 /// All that verification has to say about a receipt.
 #[derive(Debug, Clone, Default)]
 pub struct Report {
-    /// The checks in order. They stop at the first that fails.
+    /// The checks in order. They stop at the first that finds the receipt false.
     pub checks: Vec<Check>,
     /// What the receipt says, if it is consistent. Rely on it only as far as [`Self::outcome`] allows.
     pub contents: Option<Contents>,
@@ -51,28 +54,44 @@ pub struct Report {
     pub disclosures: Vec<Disclosure>,
     /// The layers of the evidence record, if the receipt is about one.
     pub evidence: Option<plimsoll_evidence::Report>,
-    vouched: bool,
+    /// What the policy's witnesses vouch for.
+    pub witnessing: Witnessing,
+    signed: bool,
+    /// Whether a log has just given the receipt, so that nothing can have been logged since.
+    live: bool,
 }
 
+/// The one check that leaves the contents standing when it fails: a later history may pass it.
+const WITNESSES: &str = "witnesses";
+
 impl Report {
-    /// Verifies the text of a receipt. `trusted` gives the keys to trust for its origin; with none,
-    /// it is checked only against itself.
-    pub fn of(receipt: &[u8], trusted: impl FnOnce(&str) -> Vec<LogKey>) -> Self {
-        let mut report = Self::default();
-        report.contents = report.check_all(receipt, trusted);
-        let warnings = report.evidence.iter().flat_map(|it| &it.warnings);
+    /// Verifies the text of a receipt. `policy` says what to trust for its origin; with no log in
+    /// it, the receipt is checked only against itself.
+    pub fn of(receipt: &[u8], policy: impl FnOnce(&str) -> Policy) -> Self {
+        Self::default().check(receipt, policy)
+    }
+
+    /// The same, for a receipt that a log has given this moment.
+    pub fn of_live(receipt: &[u8], policy: impl FnOnce(&str) -> Policy) -> Self {
+        Self { live: true, ..Self::default() }.check(receipt, policy)
+    }
+
+    fn check(mut self, receipt: &[u8], policy: impl FnOnce(&str) -> Policy) -> Self {
+        self.contents = self.check_all(receipt, policy);
+        let warnings = self.evidence.iter().flat_map(|it| &it.warnings);
         let warnings = warnings.map(|it| Disclosure {
             kind: DisclosureKind::Record(it.kind),
             message: it.message.clone(),
         });
-        report.disclosures =
-            warnings.chain(report.contents.iter().flat_map(disclosure::of_seal)).collect();
-        report
+        let about_the_seal = self.contents.iter().flat_map(disclosure::of_seal);
+        let gap = self.contents.as_ref().and_then(|it| self.witnessing.gap(it));
+        self.disclosures = warnings.chain(about_the_seal).chain(gap).collect();
+        self
     }
 
     /// The outcome of the checks so far.
     pub fn outcome(&self) -> Outcome {
-        if !self.vouched || self.failure().is_some() {
+        if !self.signed || self.failure().is_some() {
             Outcome::NotVerified
         } else if self.disclosures.is_empty() {
             Outcome::Verified
@@ -82,11 +101,20 @@ impl Report {
     }
 
     /// Holds a copy of a record against this history: its own, or that of the seal to which it is
-    /// bound. Returns the disclosures about that seal.
+    /// bound. Returns the disclosures that are not the copy's own warnings.
     pub fn assess(&self, copy: &mut plimsoll_evidence::Report) -> Vec<Disclosure> {
-        let Some(contents) = &self.contents else { return Vec::new() };
-        contents.assess(copy, self.vouched);
-        disclosure::of_seal(contents)
+        if let Some(contents) = &self.contents {
+            contents.assess(copy, self.basis());
+        }
+        self.disclosures
+            .iter()
+            .filter(|it| !matches!(it.kind, DisclosureKind::Record(_)))
+            .cloned()
+            .collect()
+    }
+
+    fn basis(&self) -> Basis {
+        Basis { vouched: self.outcome() != Outcome::NotVerified, live: self.live }
     }
 
     /// The first check that failed.
@@ -115,6 +143,12 @@ impl Report {
         let Some((old, new)) = self.contents.as_ref().zip(later.contents.as_ref()) else { return };
         let added = since::added(old, new);
         if let Some(added) = self.record("consistency", "the log has only grown since", added) {
+            // What the witnesses say of the later checkpoint, they say of this one.
+            self.checks.retain(|check| check.name != WITNESSES);
+            let new = |check: &Check| self.checks.iter().all(|it| it.name != check.name);
+            let checks: Vec<_> = later.checks.into_iter().filter(new).collect();
+            self.checks.extend(checks);
+            self.witnessing.update(later.witnessing);
             (self.contents, self.disclosures, self.evidence) =
                 (later.contents, later.disclosures, later.evidence);
             self.disclosures.extend(added);
@@ -126,11 +160,7 @@ impl Report {
         self.checks.push(Check { name, status: Status::NotChecked, message: why });
     }
 
-    fn check_all(
-        &mut self,
-        text: &[u8],
-        trusted: impl FnOnce(&str) -> Vec<LogKey>,
-    ) -> Option<Contents> {
+    fn check_all(&mut self, text: &[u8], policy: impl FnOnce(&str) -> Policy) -> Option<Contents> {
         let parsed = Receipt::parse(text).and_then(|receipt| {
             let checkpoint =
                 Checkpoint::unverified(&receipt.checkpoint).map_err(|it| it.to_string())?;
@@ -138,14 +168,14 @@ impl Report {
         });
         let (receipt, checkpoint) = self.record("format", "the file is a receipt", parsed)?;
         let origin = &checkpoint.origin;
-        let trusted = trusted(origin);
-        if trusted.is_empty() {
+        let policy = policy(origin);
+        if policy.logs.is_empty() {
             self.skip("checkpoint", format!("no key is trusted for the log {origin}"));
         } else {
-            let signed = Checkpoint::verify(&receipt.checkpoint, &trusted);
+            let signed = Checkpoint::verify(&receipt.checkpoint, &policy.logs);
             let signed = signed.map_err(|error| format!("the checkpoint of {origin}: {error}"));
             self.record("checkpoint", &format!("a trusted key of {origin} signed it"), signed)?;
-            self.vouched = true;
+            self.signed = true;
         }
         let included = verify::inclusion(&receipt, &checkpoint.head);
         let (histories, tally) = self.record("inclusion", "every entry is in the log", included)?;
@@ -160,9 +190,24 @@ impl Report {
         let contents = verify::documents(&receipt, &histories, checkpoint, &tally);
         let contents =
             self.record("documents", "every document conforms and its signature holds", contents)?;
+        if policy.has_quorum() || !receipt.cosigned.is_empty() {
+            let witnessing = witnesses::check(&receipt, &contents, &policy);
+            self.witnessing = self.record(
+                "cosignatures",
+                "no cosignature is false, or on another history",
+                witnessing,
+            )?;
+        }
+        if policy.has_quorum() {
+            let met = self.witnessing.history.as_ref().map(drop);
+            let met = met.ok_or_else(|| {
+                "too few of the policy's witnesses have cosigned this history".to_owned()
+            });
+            self.record(WITNESSES, "a quorum of witnesses has cosigned it", met);
+        }
         if let Some(logged) = &contents.record {
             let mut evidence = logged.record.clone().into();
-            contents.assess(&mut evidence, self.vouched);
+            contents.assess(&mut evidence, self.basis());
             if contents.claim().is_some() {
                 let bound = evidence.violations.clone().into_result().map_err(|it| it.to_string());
                 self.record("binding", "the record's results are the seal's attempts", bound)?;

@@ -1,33 +1,28 @@
 //! The checks that tie a receipt's contents to its checkpoint. Each stage takes what the one
 //! before it established, and says in its error what is wrong.
 
-use std::collections::{HashMap, HashSet, VecDeque};
+use std::collections::{HashMap, HashSet};
 
 use plimsoll_canon::Digest;
-use plimsoll_prereg::{Body, Document, Envelope, Judgement, Kind};
 use plimsoll_tlog::{Action, Checkpoint, Entry, Hash, Leaf, Tally, TreeHead};
 
-use crate::{Attempt, Claim, Contents, Logged, LoggedRecord, Receipt};
-
-/// An entry that is proven to be in the log.
-pub(crate) struct Step {
-    pub index: u64,
-    pub entry: Entry,
-}
+use crate::{Claim, Contents, Logged, LoggedRecord, Receipt, Step};
 
 /// Every leaf is in the checkpoint's tree, and the tally is the last.
-pub(crate) fn inclusion(
-    receipt: &Receipt<'_>,
+pub(crate) fn inclusion<'a>(
+    receipt: &'a Receipt<'a>,
     head: &TreeHead,
-) -> Result<(Vec<Vec<Step>>, Tally), String> {
+) -> Result<(Vec<Vec<Step<'a>>>, Tally), String> {
     let prove = |logged: &Logged<'_>| {
         let (index, bytes) = (logged.index, logged.leaf.to_jcs());
         head.check_inclusion(index, Hash::leaf(&bytes), &logged.proof)
             .map_err(|error| format!("entry {index}: {error}"))?;
         Leaf::parse(&bytes).map_err(|error| format!("entry {index}: {error}"))
     };
-    let step = |logged: &Logged<'_>| match prove(logged)? {
-        Leaf::Entry(entry) => Ok(Step { index: logged.index, entry }),
+    let step = |logged: &'a Logged<'a>| match prove(logged)? {
+        Leaf::Entry(entry) => {
+            Ok(Step { index: logged.index, entry, document: logged.document.as_ref() })
+        }
         Leaf::Tally(_) => Err(format!("entry {} is a tally, in a history", logged.index)),
     };
     let histories =
@@ -55,7 +50,7 @@ pub(crate) fn completeness(
         let (first, latest) = steps.first().zip(steps.last()).ok_or("a history is empty")?;
         let subject = first.entry.digest;
         let mut previous: Option<&Step> = None;
-        for step @ Step { index, entry } in steps {
+        for step @ Step { index, entry, .. } in steps {
             let follows = entry.subject == subject
                 && entry.previous == previous.map(|it| it.index)
                 && entry.action.opens() == previous.is_none()
@@ -110,7 +105,7 @@ fn connected(
     // Each supersession must pair off with the newer seal's own entry. If that leaves one seal
     // that replaces none, the histories form one tree with nothing cut away.
     let mut replaced = HashSet::new();
-    for Step { index, entry } in
+    for Step { index, entry, .. } in
         histories.iter().flatten().filter(|it| it.entry.action == Action::Supersession)
     {
         let action = Action::Seal { supersedes: Some(entry.subject) };
@@ -134,7 +129,7 @@ fn connected(
 pub(crate) fn numbering(histories: &[Vec<Step>]) -> Result<(), String> {
     for steps in histories {
         let (mut attempts, mut seen) = (0, HashSet::new());
-        for Step { index, entry } in steps {
+        for Step { index, entry, .. } in steps {
             if !seen.insert(entry.digest) {
                 return Err(format!("entry {index} logs a document a second time"));
             }
@@ -170,93 +165,13 @@ pub(crate) fn documents(
     tally: &Tally,
 ) -> Result<Contents, String> {
     let (mut claims, mut record) = (Vec::new(), None);
-    for (steps, history) in histories.iter().zip(&receipt.histories) {
+    for steps in histories {
         if steps[0].entry.action.is_event() {
-            record = Some(LoggedRecord::of(steps, &history.entries)?);
+            record = Some(LoggedRecord::of(steps)?);
         } else {
-            claims.push(claim(steps, &history.entries)?);
+            claims.push(Claim::of(steps)?);
         }
     }
     let (note, subject) = (receipt.checkpoint.clone(), receipt.subject);
     Ok(Contents { checkpoint, note, time: tally.time, claims, record, subject })
-}
-
-fn claim(steps: &[Step], logged: &[Logged<'_>]) -> Result<Claim, String> {
-    let Step { index, entry } = &steps[0];
-    let (Body::Seal(seal), canonical) = signed(Kind::Seal, &steps[0], &logged[0])?.into_parts()
-    else {
-        unreachable!("it was checked as a seal")
-    };
-    if entry.action
-        != (Action::Seal { supersedes: seal.supersedes.as_ref().map(|it| it.seal_hash) })
-    {
-        return Err(format!("entry {index} and its seal disagree on what is superseded"));
-    }
-    let (mut attempts, mut superseded_by) = (Vec::new(), Vec::new());
-    // One key signs a whole history, so an attestation closes the oldest open start.
-    let mut open_starts = VecDeque::new();
-    for (step @ Step { index, entry }, logged) in steps.iter().zip(logged).skip(1) {
-        match entry.action {
-            Action::Attestation { attempt, results_digest } => {
-                let (Body::Attestation(attestation), canonical) =
-                    signed(Kind::Attestation, step, logged)?.into_parts()
-                else {
-                    unreachable!("it was checked as an attestation")
-                };
-                attestation
-                    .check_against(&seal)
-                    .map_err(|error| format!("entry {index}: {error}"))?;
-                attempts.push(Attempt {
-                    number: attempt.get(),
-                    digest: entry.digest,
-                    size: canonical.as_bytes().len() as u64,
-                    index: *index,
-                    time: entry.time,
-                    started: open_starts.pop_front(),
-                    results_digest,
-                    judgement: Judgement::of(&seal, &attestation),
-                    attestation,
-                });
-            }
-            Action::Start => {
-                signed(Kind::Start, step, logged)?;
-                open_starts.push_back(entry.time);
-            }
-            Action::Supersession if logged.document.is_none() => superseded_by.push(entry.digest),
-            _ => return Err(format!("entry {index} has a document that it should not have")),
-        }
-    }
-    Ok(Claim {
-        hash: entry.digest,
-        seal: *seal,
-        canonical,
-        author: entry.key,
-        index: *index,
-        time: entry.time,
-        attempts,
-        open_starts: open_starts.into(),
-        superseded_by,
-        first_run: steps[1..]
-            .iter()
-            .find(|it| it.entry.action != Action::Supersession)
-            .map(|it| it.index),
-        entries: steps.iter().map(|step| step.index).collect(),
-    })
-}
-
-fn signed(
-    kind: Kind,
-    Step { index, entry }: &Step,
-    logged: &Logged<'_>,
-) -> Result<Document, String> {
-    let fault =
-        |what: &dyn std::fmt::Display| format!("the {} of entry {index}: {what}", kind.name());
-    let value = logged.document.as_ref().ok_or_else(|| fault(&"it is missing"))?;
-    let document = Document::check(kind, value).map_err(|error| fault(&error))?;
-    if (document.digest(), document.subject()) != (entry.digest, entry.subject) {
-        return Err(fault(&"it is not the document that was logged"));
-    }
-    let key = entry.key.verifier().map_err(|error| fault(&error))?;
-    let envelope = Envelope { document, signature: Some(entry.signature) };
-    envelope.verify(&key).map(|signed| signed.document).map_err(|error| fault(&error))
 }

@@ -32,6 +32,16 @@ impl Checkpoint {
         Ok(checkpoint)
     }
 
+    /// [`Self::verify`]; or with no key to trust, [`Self::unverified`].
+    pub fn verify_if_trusted(note: &str, trusted: &[LogKey]) -> Result<Self, NoteError> {
+        if trusted.is_empty() { Ok(Self::unverified(note)?) } else { Self::verify(note, trusted) }
+    }
+
+    /// Stands for a log in the path at which a witness shows its newest checkpoint.
+    pub fn origin_hash(origin: &str) -> String {
+        plimsoll_canon::Digest::of(&[origin.as_bytes()]).hex()
+    }
+
     fn from_note(note: &Note<'_>) -> Result<Self, Malformed> {
         let parse = || {
             let mut lines = note.text.split_terminator('\n');

@@ -68,6 +68,12 @@ impl<'a> Note<'a> {
         signer
     }
 
+    /// The note with no signature but the first of `key`.
+    pub fn signed_only_by(&self, key: &LogKey) -> String {
+        let line = self.lines_of(key).next().map(|signature| key.line(signature));
+        format!("{}\n{}", self.text, line.unwrap_or_default())
+    }
+
     /// What follows the key id, on each line that names `key`.
     pub(crate) fn lines_of<const KIND: u8>(
         &self,

@@ -12,11 +12,12 @@ use clap::{Parser, ValueEnum};
 use futures_util::{StreamExt, stream};
 use plimsoll_proto::v1::{SubmitRequest, SubmitStreamResponse};
 use plimsoll_tests::{
-    Client, Process, Registry,
+    Client, Process, Registry, User, Witness,
     documents::{attestation, hash, key, seal, signed},
     proven,
 };
 use rayon::prelude::*;
+use rustix::process::Signal;
 use tokio::sync::Semaphore;
 
 #[global_allocator]
@@ -38,6 +39,22 @@ struct Options {
     /// Submissions that await a reply at any time
     #[arg(long, default_value_t = 1024)]
     in_flight: usize,
+    /// Give the ledger a witness
+    #[arg(long)]
+    witness: Option<Witnessing>,
+    /// Afterwards, time the commands that read the log
+    #[arg(long)]
+    reads: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Witnessing {
+    /// It cosigns
+    Up,
+    /// It refuses connections
+    Down,
+    /// It takes connections, and never answers
+    Frozen,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
@@ -56,19 +73,40 @@ enum Workload {
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() {
-    let Options { workloads, entries, in_flight } = Options::parse();
+    let options = Options::parse();
+    let Options { ref workloads, entries, .. } = options;
     println!(
         "| workload | entries | a second | validator µs | ledger µs | both µs | median ms | p99 ms | peak MB |"
     );
     println!("|---|--:|--:|--:|--:|--:|--:|--:|--:|");
-    for &workload in if workloads.is_empty() { Workload::value_variants() } else { &workloads } {
+    for &workload in if workloads.is_empty() { Workload::value_variants() } else { workloads } {
         let entries = if workload == Workload::Lone { entries.min(LONE_ENTRIES) } else { entries };
-        measure(workload, entries, in_flight).await;
+        measure(workload, entries, &options).await;
     }
 }
 
-async fn measure(workload: Workload, entries: u64, in_flight: usize) {
-    let (registry, author) = (Registry::start(1), key(1));
+async fn measure(workload: Workload, entries: u64, options: &Options) {
+    let (mut registry, author, in_flight) = (Registry::start(1), key(1), options.in_flight);
+    let witness = options.witness.map(|state| {
+        let mut witness = Witness::start("witness.example.org", &registry.log_key);
+        registry.ask_witnesses(&witness.policy());
+        match state {
+            Witnessing::Up => {}
+            Witnessing::Down => witness.process.kill(),
+            Witnessing::Frozen => witness.process.signal(Signal::STOP),
+        }
+        witness
+    });
+    let mut reader = User::of(&registry, &key(2));
+    if let Some(witness) = witness.as_ref().filter(|_| options.witness == Some(Witnessing::Up)) {
+        reader.write("policy", witness.policy());
+        reader = reader.set("PLIMSOLL_TRUST", "policy");
+    }
+    // Also waits until the validator has found a ledger that was started again.
+    reader.json("list", 0);
+    if options.reads {
+        run_three_times(&reader);
+    }
     let nth_seal = |number: u64| seal(&format!("claim-{number}"));
     let sign = |count, document: &(dyn Fn(u64) -> serde_json::Value + Sync)| -> Vec<_> {
         (0..count).into_par_iter().map(|number| signed(&document(number), &author)).collect()
@@ -117,6 +155,40 @@ async fn measure(workload: Workload, entries: u64, in_flight: usize) {
         latency(99),
         services.map(peak_kilobytes).iter().sum::<u64>() / 1000,
     );
+    if options.reads {
+        time_reads(&reader);
+    }
+}
+
+/// Entries at the start of a log have its longest proofs.
+fn run_three_times(user: &User) {
+    user.write("seal.json", seal("first").to_string());
+    for _ in 0..3 {
+        user.json(
+            "run seal.json --results out.jsonl -- printf '{\"acc\": 1}\\n%.0s' 1 2 3 4 >out.jsonl",
+            0,
+        );
+    }
+}
+
+fn time_reads(user: &User) {
+    println!("\n| command | ms |\n|---|--:|");
+    for command in [
+        "history seal.json --out receipt.json",
+        "verify receipt.json",
+        "list",
+        "list --name first",
+        "list --verdict PASS",
+        "audit",
+        "audit",
+        "audit --mirror copy",
+        "audit copy",
+    ] {
+        let began = Instant::now();
+        user.json(command, 0);
+        println!("| `{command}` | {} |", began.elapsed().as_millis());
+    }
+    println!("\nThe receipt of three runs takes {} bytes.", user.read("receipt.json").len());
 }
 
 #[derive(Default)]

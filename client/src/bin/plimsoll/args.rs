@@ -1,14 +1,13 @@
 //! The command line.
 
-use std::{ffi::OsString, net::SocketAddr, path::PathBuf};
+use std::{ffi::OsString, path::PathBuf};
 
 use clap::{Args, Parser, Subcommand};
-use plimsoll_service::Listen;
 
 const EXIT_CODES: &str = "\
 Exit codes:
   0  done; PASS; verified
-  1  FAIL; not verified
+  1  FAIL; not verified; the audit found a fault
   2  INVALID attempt; the document does not conform
   3  anything else. No attempt was logged, or the message says how to find out";
 
@@ -38,6 +37,9 @@ pub(crate) struct Options {
     /// The key of the log to trust, or the file that holds it. May be repeated
     #[arg(long, global = true, env = "PLIMSOLL_LOG_KEY", value_name = "VKEY")]
     pub log_key: Vec<String>,
+    /// A policy file of the logs to trust, and of the witnesses that must cosign
+    #[arg(long, global = true, env = "PLIMSOLL_TRUST", value_name = "FILE")]
+    pub trust: Option<OsString>,
     /// Print one JSON object on stdout, also on failure
     #[arg(long, global = true)]
     pub json: bool,
@@ -129,23 +131,23 @@ pub(crate) enum Command {
         #[arg(long)]
         require_pass: bool,
     },
+    /// Find seals and records, newest first
+    #[command(after_help = "Example:\n  plimsoll list --model llama --verdict FAIL")]
+    List(crate::listing::Options),
+    /// Replay the whole log, and check every hash, signature, number, link and tally
+    #[command(after_help = "Example:\n  plimsoll audit --trust trust.policy --mirror copy")]
+    Audit(crate::auditing::Options),
     /// Write, check and register evidence records
     #[command(subcommand)]
     Record(crate::records::Command),
     /// Serve the embedded log as a registry
     #[command(after_help = "Example:\n  plimsoll serve --listen 127.0.0.1:7470")]
-    Serve {
-        /// Where to listen
-        #[arg(
-            long,
-            env = "PLIMSOLL_LISTEN",
-            value_name = "ADDR",
-            default_value = "127.0.0.1:7470"
-        )]
-        listen: SocketAddr,
-        #[command(flatten)]
-        options: Listen,
-    },
+    Serve(crate::serving::Serve),
+    /// Cosign the checkpoints of other people's logs, for as long as each only grows
+    #[command(
+        after_help = "Example:\n  plimsoll witness --name audit.example.org --log-key log.vkey"
+    )]
+    Witness(crate::serving::Cosign),
     /// Print the JSON Schema of prereg.yaml, for editors
     #[command(after_help = "Example:\n  plimsoll schema > prereg.schema.json")]
     Schema,

@@ -8,9 +8,10 @@ use std::{
 };
 
 use plimsoll::{
-    Embedded, Error, Home, LogKey, Result, Session, SigningKey, Trust, create_key,
+    Embedded, Error, Home, LogKey, Policy, Result, Session, SigningKey, Trust, create_key,
     files::read_text, read_key,
 };
+use plimsoll_service::files::read_policy;
 
 use crate::{args::Options, output::note};
 
@@ -32,13 +33,19 @@ pub(crate) struct Context {
     home: Option<Home>,
     home_is_explicit: bool,
     key_file: Option<PathBuf>,
-    log_keys: Vec<LogKey>,
+    /// That of `--trust`, with the logs of `--log-key`.
+    pub policy: Policy,
 }
 
 impl Context {
     /// An empty value counts as none: that is what CI systems make of a secret that is not set.
     pub(crate) fn new(options: Options) -> Result<Self> {
         let path = |given: Option<OsString>| given.filter(|it| !it.is_empty()).map(PathBuf::from);
+        let policy = path(options.trust).map(|file| read_policy(&file)).transpose();
+        let mut policy = policy.map_err(Error::usage)?.unwrap_or_default();
+        for given in options.log_key.iter().filter(|it| !it.is_empty()) {
+            policy.logs.push(log_key(given)?);
+        }
         let home = path(options.home);
         Ok(Self {
             registry: options.registry.filter(|url| !url.is_empty()),
@@ -46,12 +53,7 @@ impl Context {
             home_is_explicit: home.is_some(),
             home: home.or_else(|| Some(env::home_dir()?.join(".plimsoll"))).map(Home::at),
             key_file: path(options.key),
-            log_keys: options
-                .log_key
-                .iter()
-                .filter(|it| !it.is_empty())
-                .map(|it| log_key(it))
-                .collect::<Result<_>>()?,
+            policy,
         })
     }
 
@@ -109,7 +111,7 @@ impl Context {
     }
 
     pub(crate) fn trust(&self) -> Trust {
-        self.explicit_trust().unwrap_or_else(|| Trust::OwnLog(self.own_log_key()))
+        Trust::from(self.policy.clone()).or_own_log(self.own_log_key())
     }
 
     pub(crate) fn own_log_key(&self) -> Option<LogKey> {
@@ -140,7 +142,7 @@ impl Context {
         }
         let waiting =
             || note("Waiting for another plimsoll command to finish with the embedded log.");
-        let (session, turn) = Embedded::session(home, self.explicit_trust(), waiting).await?;
+        let (session, turn) = Embedded::session(home, self.trust(), waiting).await?;
         let outcome = work(&session).await;
         drop(session);
         // What was acknowledged is in the journal, so a failure here must not hide the outcome.
@@ -150,10 +152,6 @@ impl Context {
             note(&error.to_string());
         }
         outcome
-    }
-
-    fn explicit_trust(&self) -> Option<Trust> {
-        (!self.log_keys.is_empty()).then(|| Trust::Keys(self.log_keys.clone()))
     }
 }
 

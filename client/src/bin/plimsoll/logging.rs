@@ -1,29 +1,29 @@
 //! The commands that write to a log, or read from one.
 
-use std::{ffi::OsStr, net::SocketAddr, path::Path, process::Command};
+use std::{ffi::OsStr, path::Path, process::Command};
 
 use plimsoll::{
-    Digest, Document, Embedded, Error, Judgement, Result, SigningKey, Unsent,
+    Digest, Document, Error, History, Judgement, Result, Session, SigningKey, Unsent,
     files::read_receipt,
     prereg,
     results::{Results, Snapshot},
 };
-use plimsoll_service::Listen;
-use serde_json::{Value, json};
 
 use crate::{
     args::{Out, Run},
     context::{Context, KEY_VARIABLE, Purpose},
     named::Named,
-    output::{Exit, Output, note},
+    output::{Output, note},
     show,
 };
 
 pub(crate) async fn seal(context: &Context, prereg: &Path, out: &Out) -> Result<Output> {
     let (document, key) = to_be_sealed(context, prereg, out)?;
-    let sealed = context
-        .with_session(Purpose::Seal, async |session| session.seal(&document, &key).await)
-        .await?;
+    let seal = async |session: &Session| {
+        let mut sealed = session.seal(&document, &key).await?;
+        complete(session, &mut sealed.history).await.map(|()| sealed)
+    };
+    let sealed = context.with_session(Purpose::Seal, seal).await?;
     Ok(show::sealed(context, &sealed, &out.write(&sealed.history)?))
 }
 
@@ -37,7 +37,7 @@ pub(crate) async fn attest(
     let seal = Named::from(seal, seal_in)?;
     context
         .with_session(Purpose::Consult, async |session| {
-            let history = seal.history(session).await?;
+            let history = session.history(seal.at(session).await?).await?;
             let claim = history.claim()?;
             let statement = Results::read_for(results, &claim.seal)?.statement(claim)?;
             if dry_run {
@@ -47,7 +47,8 @@ pub(crate) async fn attest(
                 ));
             }
             out.prepare()?;
-            let logged = session.attest(&statement, &context.key(false)?).await?;
+            let mut logged = session.attest(&statement, &context.key(false)?).await?;
+            complete(session, &mut logged.history).await?;
             Ok(show::attested(context, &logged, &statement, &out.write(&logged.history)?))
         })
         .await
@@ -102,9 +103,12 @@ pub(crate) async fn run(context: &Context, run: &Run) -> Result<Output> {
         error.advising(format!("No attempt was logged. The start stays in the history until: plimsoll attest {} RESULTS", claim.hash))
     })?;
     let advice = unsent.advice();
-    let logged = context
-        .with_session(Purpose::FinishRun, async |session| Ok(session.send(unsent).await))
-        .await;
+    let send = async |session: &Session| {
+        let mut logged = session.send(unsent).await?;
+        complete(session, &mut logged.history).await.map(|()| logged)
+    };
+    let logged =
+        context.with_session(Purpose::FinishRun, async |session| Ok(send(session).await)).await;
     let logged = logged.map_err(|error| error.advising(advice))??;
     Ok(show::attested(context, &logged, &statement, &run.out.write(&logged.history)?))
 }
@@ -124,13 +128,20 @@ pub(crate) async fn verify(
     require_pass: bool,
 ) -> Result<Output> {
     let mut report = context.trust().verify(&read_receipt(receipt)?);
-    if report.failure().is_none() {
+    if let Some(contents) = &report.contents {
+        let has_seal = contents.claim().is_some();
         if offline || context.registry.is_none() {
             report.skip(
                 "consistency",
                 "verified offline, so anything logged since the receipt was made is not shown"
                     .into(),
             );
+            if has_seal {
+                report.skip(
+                    "siblings",
+                    "only a registry can list the author's other seals on this dataset".into(),
+                );
+            }
         } else {
             let updated = context
                 .with_session(Purpose::Consult, async |session| session.update(&mut report).await)
@@ -158,22 +169,13 @@ pub(crate) async fn verify(
     Ok(show::report(context, &report, receipt))
 }
 
-pub(crate) async fn serve(
-    context: &Context,
-    address: SocketAddr,
-    options: &Listen,
-) -> Result<Output> {
-    plimsoll_service::log_to_stderr();
-    let shutdown =
-        plimsoll_service::shutdown_on_signal().map_err(|error| Error::Usage(error.to_string()))?;
-    Embedded::serve(context.embedded_home()?, (address, options), shutdown, |url, log_key| {
-        let mut output = Output::new(Exit::Done, json!({ "registry": url, "log_key": log_key }));
-        output.line(format_args!("PLIMSOLL_REGISTRY={url}"));
-        output.line(format_args!("PLIMSOLL_LOG_KEY={log_key}"));
-        output.print(context.json);
-    })
-    .await?;
-    Ok(Output::new(Exit::Done, Value::Null))
+/// Completes the history of something that has just been logged.
+pub(crate) async fn complete(session: &Session, history: &mut History) -> Result<()> {
+    let advice = format!(
+        "What was sent is logged. For its receipt: plimsoll history {}",
+        history.contents().subject
+    );
+    session.complete(history).await.map_err(|error| error.advising(advice))
 }
 
 /// Everything that can be found wrong before the log is touched.

@@ -1,13 +1,16 @@
 //! The `plimsoll` command.
 
 mod args;
+mod auditing;
 mod context;
+mod listing;
 mod local;
 mod logging;
 mod named;
 mod output;
 mod receipt_file;
 mod records;
+mod serving;
 mod show;
 mod show_record;
 
@@ -79,8 +82,9 @@ fn execute(context: &Context, command: Command) -> Result<Output> {
         Command::Verify { receipt, offline, require_pass } => {
             runtime()?.block_on(logging::verify(context, &receipt, offline, require_pass))
         }
-        Command::Serve { listen, options } => {
-            runtime()?.block_on(logging::serve(context, listen, &options))
-        }
+        Command::List(options) => runtime()?.block_on(listing::list(context, options)),
+        Command::Audit(options) => runtime()?.block_on(auditing::audit(context, &options)),
+        Command::Serve(options) => runtime()?.block_on(serving::serve(context, options)),
+        Command::Witness(options) => runtime()?.block_on(serving::witness(context, options)),
     }
 }

@@ -30,11 +30,17 @@ impl Named {
         Ok(Self { digest, checkpoint: None })
     }
 
-    pub(crate) async fn history(&self, session: &Session) -> Result<History> {
+    /// Its digest, once the session's log is known to be the one that is meant.
+    pub(crate) async fn at(&self, session: &Session) -> Result<Digest> {
         if let Some(checkpoint) = &self.checkpoint {
             session.continues(checkpoint).await?;
         }
-        session.history(self.digest).await
+        Ok(self.digest)
+    }
+
+    /// Its history, as a reader should have it.
+    pub(crate) async fn history(&self, session: &Session) -> Result<History> {
+        session.present(self.at(session).await?).await?.ok_or_else(|| session.lacks(self.digest))
     }
 }
 

@@ -51,6 +51,22 @@ impl Output {
         self.line(rest);
     }
 
+    /// Adds the members of an object to the JSON.
+    pub(crate) fn extend(&mut self, more: Value) {
+        if let (Some(members), Value::Object(more)) = (self.json.as_object_mut(), more) {
+            members.extend(more);
+        }
+    }
+
+    pub(crate) fn notes<'a>(&mut self, messages: impl IntoIterator<Item = &'a String>) {
+        for (position, message) in messages.into_iter().enumerate() {
+            if position == 0 {
+                self.line("");
+            }
+            self.line(format_args!("  Note: {message}"));
+        }
+    }
+
     pub(crate) fn field(&mut self, label: &str, value: impl Display) {
         self.line(format_args!("  {label:<9} {value}"));
     }
@@ -89,12 +105,11 @@ impl Output {
             is_failure: true,
             ..Self::new(Exit::Trouble, json!({ "error": error.to_string() }))
         };
-        if let [_, ..] = error.refused_for() {
-            let violations = error
-                .refused_for()
-                .iter()
-                .map(|it| json!({"path": it.path, "rule": it.rule, "message": it.message}));
-            (output.exit, output.json["violations"]) = (Exit::Invalid, violations.collect());
+        if let Error::Refused(refusal) = error
+            && !refusal.violations.is_empty()
+        {
+            (output.exit, output.json["violations"]) =
+                (Exit::Invalid, refusal.to_json()["violations"].take());
         }
         let message = error.to_string();
         let mut lines = message.lines();

@@ -17,9 +17,10 @@ use serde_json::json;
 use crate::{
     args::Out,
     context::{Context, Purpose},
+    logging,
     named::{Named, typed_digest},
     output::{Exit, Output},
-    show, show_record,
+    receipt_file, show, show_record,
 };
 
 #[derive(Subcommand)]
@@ -60,13 +61,11 @@ pub(crate) enum Command {
         out: Out,
     },
     /// Fetch a record with all its logged events
-    #[command(
-        after_help = "Example:\n  plimsoll record get study.record.json --out latest.record.json"
-    )]
+    #[command(after_help = "Example:\n  plimsoll record get study.record.json")]
     Get {
         /// The digest of any of its events, a copy of it, or its receipt
         record: OsString,
-        /// Where to write it. Only an earlier copy is replaced [default: ID.record.json]
+        /// Where to write it. Only an earlier copy is replaced [default: the given copy, or ID.record.json]
         #[arg(long, value_name = "FILE")]
         out: Option<PathBuf>,
     },
@@ -94,7 +93,7 @@ pub(crate) struct Check {
     /// Another copy of it, or another record of its claim. May be repeated
     #[arg(long, value_name = "FILE")]
     with: Vec<PathBuf>,
-    /// Its receipt, or its seal's, in place of a log
+    /// Its receipt, which shows what the log had at that time
     #[arg(long, value_name = "FILE")]
     receipt: Option<PathBuf>,
     /// Ask no log
@@ -129,11 +128,13 @@ pub(crate) async fn execute(context: &Context, command: Command) -> Result<Outpu
         Command::Publish { record, out } => publish(context, &record, &out).await,
         Command::Get { record, out } => {
             let named = Named::from(&record, |path| Ok(record::load(path)?.digest()))?;
+            let copy = Some(PathBuf::from(&record))
+                .filter(|it| it.is_file() && receipt_file::identify(it).is_none());
             let history = context
                 .with_session(Purpose::Consult, async |session| named.history(session).await)
                 .await?;
             let record = history.record()?;
-            let path = out.unwrap_or_else(|| default_path(record));
+            let path = out.or(copy).unwrap_or_else(|| default_path(record));
             RecordFile::update(&path, record)?;
             let mut report = Report::from(record.clone());
             let disclosures = history.report.assess(&mut report);
@@ -160,7 +161,7 @@ async fn add(
     );
     let history = match record.registration().procedure.seal_hash.filter(|_| rests_on_attempts) {
         Some(seal) => {
-            let find = async |session: &Session| match session.find_for(&record).await? {
+            let find = async |session: &Session| match session.find(record.digest()).await? {
                 Some(history) => Ok(history),
                 None => session.history(seal).await,
             };
@@ -206,6 +207,9 @@ async fn check(context: &Context, options: &Check) -> Result<Output> {
         let (id, path) = given
             .split_once('=')
             .ok_or_else(|| Error::Usage(format!("--artifact {given}: expected ID=FILE")))?;
+        if report.record().is_some_and(|it| it.artifacts().iter().all(|it| it.artifact_id != id)) {
+            return Err(Error::Usage(format!("--artifact: the record has no artifact {id}")));
+        }
         let (digest, size) = hash_bytes(Path::new(path))?;
         report.check_artifact(id, digest, size);
     }
@@ -229,44 +233,63 @@ async fn check(context: &Context, options: &Check) -> Result<Output> {
     };
     let copies: Vec<_> = copies.iter().zip(&options.with).map(compare).collect();
 
-    let disclosures = if let Some(receipt) = &options.receipt {
-        against_receipt(context, &mut report, receipt)?
-    } else if context.has_log() && !options.offline && report.record().is_some() {
-        let ask =
-            async |session: &Session| against_log(session, &mut report, parent.is_empty()).await;
+    // A log knows all that a receipt does, and what came after.
+    let asks_log = !options.offline
+        && if options.receipt.is_some() { context.registry.is_some() } else { context.has_log() };
+    let receipt =
+        options.receipt.as_deref().map(|path| receipt_of(context, &report, path)).transpose()?;
+    let disclosures = if asks_log && report.record().is_some() {
+        let ask = async |session: &Session| {
+            if let Some(contents) = receipt.as_ref().and_then(|it| it.contents.as_ref()) {
+                session.continues(&contents.note).await?;
+            }
+            against_log(session, &mut report).await
+        };
         let asked = context.with_session(Purpose::Consult, ask).await;
         asked.map_err(|error| error.advising("To check the record alone, add --offline."))?
     } else {
-        Vec::new()
+        receipt.map(|it| it.assess(&mut report)).unwrap_or_default()
     };
     let mut output = show_record::checked(&report, &disclosures, &options.record);
+    let unrelated =
+        options.with.iter().zip(&copies).filter(|(_, it)| it["relation"] == "unrelated");
+    output.notes(
+        &unrelated
+            .map(|(path, _)| {
+                format!("{} is another record, not a copy of this one.", path.display())
+            })
+            .collect::<Vec<_>>(),
+    );
     output.json["copies"] = json!(copies);
     Ok(output)
 }
 
-fn against_receipt(context: &Context, report: &mut Report, path: &Path) -> Result<Vec<Disclosure>> {
+fn receipt_of(context: &Context, report: &Report, path: &Path) -> Result<plimsoll::Report> {
     let receipt = context.trust().verify(&read_receipt(path)?);
     let unusable = |why: &str| Error::Usage(format!("{}: {why}", path.display()));
-    if let Some(check) = receipt.failure() {
-        return Err(unusable(&format!("the receipt does not verify: {}", check.message)));
+    match (&receipt.contents, report.record()) {
+        (None, _) => Err(unusable(&format!(
+            "the receipt does not verify: {}",
+            receipt.failure().map_or("", |it| &it.message)
+        ))),
+        (Some(contents), Some(record)) if contents.subject != record.digest() => {
+            Err(unusable("it is not this record's receipt"))
+        }
+        _ => Ok(receipt),
     }
-    let subject = receipt.contents.as_ref().map(|it| it.subject);
-    if report.record().is_some_and(|it| {
-        ![Some(it.digest()), it.registration().procedure.seal_hash].contains(&subject)
-    }) {
-        return Err(unusable("the receipt is neither this record's nor its seal's"));
-    }
-    Ok(receipt.assess(report))
 }
 
-async fn against_log(
-    session: &Session,
-    report: &mut Report,
-    wants_parent: bool,
-) -> Result<Vec<Disclosure>> {
+async fn against_log(session: &Session, report: &mut Report) -> Result<Vec<Disclosure>> {
     let Some(record) = report.record() else { return Ok(Vec::new()) };
-    let history = session.find_for(record).await?;
-    if let Some(lineage) = record.registration().claim.lineage.as_ref().filter(|_| wants_parent)
+    let history = match (
+        session.present(record.digest()).await?,
+        record.registration().procedure.seal_hash,
+    ) {
+        (None, Some(seal)) => session.present(seal).await?,
+        (found, _) => found,
+    };
+    // The lineage names an event, so the log cannot give another parent, and may give more of it than a file.
+    if let Some(lineage) = &record.registration().claim.lineage
         && let Some(Ok(parent)) =
             session.find(lineage.event_digest).await?.as_ref().map(History::record)
     {
@@ -282,12 +305,16 @@ async fn against_log(
 async fn publish(context: &Context, path: &Path, out: &Out) -> Result<Output> {
     let record = record::check(path)?.into_record()?;
     out.prepare()?;
-    let published = match context
-        .with_session(Purpose::Seal, async |session| session.publish(&record).await)
-        .await
-    {
-        Err(error) if error.refused_for().iter().any(|it| it.path.starts_with("/events/")) => {
-            let mut output = Output::failure(&error, Some(path));
+    let publish = async |session: &Session| {
+        let mut published = session.publish(&record).await?;
+        logging::complete(session, &mut published.history).await.map(|()| published)
+    };
+    let published = match context.with_session(Purpose::Seal, publish).await {
+        Err(ref error @ Error::Refused(ref refusal)) if !refusal.violations.is_empty() => {
+            let mut output = Output::failure(error, Some(path));
+            for it in &refusal.violations {
+                output.line(format_args!("  [{}] {}: {}", it.rule, it.path, it.message));
+            }
             output.line(start_over(path));
             return Ok(output);
         }
@@ -309,7 +336,7 @@ async fn publish(context: &Context, path: &Path, out: &Out) -> Result<Output> {
     );
     if logged > sent {
         output.line(format_args!(
-            "This copy has only {sent}. For the rest: plimsoll record get {0} --out {0}",
+            "This copy has only {sent}. For the rest: plimsoll record get {}",
             path.display()
         ));
     }

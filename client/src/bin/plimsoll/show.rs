@@ -212,6 +212,7 @@ pub(crate) fn closing(output: &mut Output, context: &Context, report: &Report, r
         (&contents.checkpoint.origin, contents.checkpoint.head.size, contents.time);
     let status =
         |name| report.checks.iter().find(|check| check.name == name).map(|check| check.status);
+    let (witnessed, existed_by) = (&report.witnessing.history, report.witnessing.existed_by);
     let (signed, contradicted) = (
         status("checkpoint") == Some(Status::Passed),
         status("consistency") == Some(Status::Failed),
@@ -224,6 +225,30 @@ pub(crate) fn closing(output: &mut Output, context: &Context, report: &Report, r
                 "Nobody vouches for that: no key is trusted for the log {origin}. Get it from the log's operator and pass --log-key."
             ),
         ),
+        _ if status("witnesses") == Some(Status::Failed) => (
+            "nobody",
+            format!(
+                "The operator of {origin} says so, but the witnesses that the policy asks for do not."
+            ),
+        ),
+        _ if let Some((later, it)) = witnessed => {
+            let gap = if *later > size {
+                format!(
+                    " The log had by then gained {} more entries, which this history does not cover.",
+                    later - size
+                )
+            } else {
+                String::new()
+            };
+            (
+                "witnesses",
+                format!(
+                    "The operator of {origin} vouches for that, and at {} so did {}.{gap}",
+                    it.time,
+                    it.witnesses.join(", ")
+                ),
+            )
+        }
         Some(own) if own.name() == origin => {
             ("local_log", "The log is this home's own, and convinces no one else.".to_owned())
         }
@@ -232,6 +257,14 @@ pub(crate) fn closing(output: &mut Output, context: &Context, report: &Report, r
     output.json["seal_hash"] = json!(contents.claim().map(|claim| claim.hash));
     output.json["log"] =
         json!({ "origin": origin, "size": size, "time": time.to_string(), "vouched_by": voucher });
+    if let Some((size, it)) = witnessed {
+        output.json["log"]["witnessed"] =
+            json!({ "size": size, "time": it.time.to_string(), "witnesses": it.witnesses });
+    }
+    if let Some(time) = existed_by {
+        output.json["log"]["existed_by"] = json!(time.to_string());
+        output.field("Existed", format_args!("by {time}, on the witnesses' word"));
+    }
     if let Some(claim) = contents.claim() {
         output.field("Seal", claim.hash);
     }
@@ -240,10 +273,10 @@ pub(crate) fn closing(output: &mut Output, context: &Context, report: &Report, r
         format_args!(
             "{} ({})",
             receipt.display(),
-            if signed && !contradicted { "verified" } else { "not verified" }
+            if voucher == "nobody" { "not verified" } else { "verified" }
         ),
     );
-    show_record::notes(output, report.disclosures.iter().map(|it| &it.message));
+    output.notes(report.disclosures.iter().map(|it| &it.message));
     output.line("");
     let stated = if contents.record.is_some() {
         "measurements are their signers'"

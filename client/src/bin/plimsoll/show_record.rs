@@ -25,8 +25,7 @@ pub(crate) fn checked(report: &Report, disclosures: &[Disclosure], file: &Path) 
     }
     output.line("");
     body(&mut output, report);
-    notes(
-        &mut output,
+    output.notes(
         report
             .warnings
             .iter()
@@ -46,12 +45,22 @@ pub(crate) fn written(report: &Report, first: usize, file: &Path) -> Output {
         gates(&mut output, record);
     }
     output.field("Head", record.head().digest);
-    notes(&mut output, report.warnings.iter().map(|it| &it.message));
+    output.notes(report.warnings.iter().map(|it| &it.message));
+    if first == 0 {
+        let limits: Vec<_> = record
+            .obstacles()
+            .iter()
+            .map(|it| format!("This design can exclude nothing: {it}."))
+            .collect();
+        output.notes(&limits);
+    }
     if record.registration().procedure.seal_hash.is_some() {
-        output.line(format_args!(
-            "It is bound to a seal, so publish it before the next run: plimsoll record publish {}",
-            file.display()
-        ));
+        let why = if first == 0 {
+            "Unless the log has it before the seal's first run, it counts as post hoc"
+        } else {
+            "Publish it before the seal's next run"
+        };
+        output.line(format_args!("{why}: plimsoll record publish {}", file.display()));
     }
     output
 }
@@ -66,6 +75,18 @@ pub(crate) fn body(output: &mut Output, report: &Report) {
         );
         output.field("Scope", &claim.scope);
         output.field("State", record.state());
+        let logged = report
+            .logged_at
+            .as_ref()
+            .map(|time| format!("; the log took it at {time}"))
+            .unwrap_or_default();
+        output.field(
+            "Plan",
+            format_args!(
+                "{}, by its author's word{logged}",
+                record.registration().procedure.registration
+            ),
+        );
         output.line("");
     }
     let width = report.layers().map(|(_, finding, _)| finding.to_string().len()).max().unwrap_or(0);
@@ -151,13 +172,4 @@ fn timeline(output: &mut Output, event: &Event) {
     };
     let Event { sequence, occurred_at, actor_id, kind, .. } = event;
     output.line(format_args!("  {sequence:>3}  {occurred_at}  {actor_id}  {kind}{what}"));
-}
-
-pub(crate) fn notes<'a>(output: &mut Output, messages: impl Iterator<Item = &'a String>) {
-    for (position, message) in messages.enumerate() {
-        if position == 0 {
-            output.line("");
-        }
-        output.line(format_args!("  Note: {message}"));
-    }
 }

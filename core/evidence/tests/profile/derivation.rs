@@ -45,7 +45,11 @@ fn gates_verdict_and_outcome_follow_from_all_attempts() {
         {
             gate["evidence"] = json!([]);
         }
-        assert_eq!(json!(observed.record().evaluate(&[])), stated, "{attempts}");
+        assert_eq!(
+            json!(observed.record().evaluate(&observed.record().cited())),
+            stated,
+            "{attempts}"
+        );
     }
 }
 

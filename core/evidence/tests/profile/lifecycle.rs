@@ -152,7 +152,7 @@ fn an_exclusion_that_stood_at_supersession_is_listed() {
     assert_eq!(superseded.warnings(), "exclusion_superseded record_superseded");
     assert_eq!(
         registered().excluded().result(NULL).supersession(2, OTHER_CLAIM).warnings(),
-        "exclusion_voided record_superseded"
+        "exclusion_voided exclusion_not_activated record_superseded"
     );
 }
 
@@ -166,7 +166,15 @@ fn an_exclusion_that_was_available_and_never_activated_is_reported() {
         registered().admitted().withdrawal().warnings(),
         "exclusion_not_activated record_withdrawn"
     );
-    assert!(!unused(registered().excluded()));
+    assert!(!unused(registered().excluded()) && !unused(registered().result(NULL)));
+    assert!(
+        unused(registered().result(NULL).withdrawal())
+            && !unused(registered().result("").withdrawal())
+    );
+    assert_eq!(
+        registered().excluded().edit("/payload/region", region("5", "5")).warnings(),
+        "exclusion_partial"
+    );
     assert!(!unused(
         registered()
             .result("size=0 power=1 p=0 effect=3")

@@ -97,7 +97,7 @@ fn a_verifier_is_independent_only_by_the_trust_file() {
         (Finding::Fail, "IDENTITY /actors/3".into(), false)
     );
     assert_eq!(
-        known(&|it| it[4].party = "Lab ".into()),
+        known(&|it| it[4].party = "Lab\u{a0}".into()),
         (Finding::Fail, "IDENTITY /actors/4".into(), false)
     );
 }

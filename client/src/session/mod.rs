@@ -1,20 +1,24 @@
 //! Sealing, attesting, publishing and fetching histories at one log.
 
+mod complete;
+mod seen;
+
 use std::{collections::HashSet, time::Duration};
 
 use plimsoll_canon::{Digest, SigningKey};
 use plimsoll_evidence::Record;
 use plimsoll_prereg::{Document, Envelope, Seal, Start};
-use plimsoll_proto::v1::SubmitRequest;
+use plimsoll_proto::v1::{ListRequest, Listing, SubmitRequest};
 use plimsoll_receipt::{Attempt, Claim, Contents, Report};
 use plimsoll_tlog::{Action, Checkpoint, Hash, Leaf, Proof};
 use tonic::{Code, transport::Channel};
 
+use self::seen::Seen;
 use crate::{
     Error, Home, Result, Trust, Unsent,
+    memory::Memory,
     registry::{Registry, unverified},
     results::Statement,
-    seen::Seen,
 };
 
 /// A connection to one log.
@@ -31,7 +35,8 @@ pub struct Session {
 pub struct History {
     /// The receipt's text.
     pub receipt: String,
-    /// Its verification. The outcome is `NotVerified` if no key is trusted for the log.
+    /// Its verification. The outcome is `NotVerified` if no key is trusted for the log, or until
+    /// [`Session::complete`] has added the cosignatures that the policy asks for.
     pub report: Report,
 }
 
@@ -104,8 +109,7 @@ impl Session {
     /// Connects to a validator, trying for as long as `patience`. Before anything is sent, its log is
     /// checked against `trust` and against the last checkpoint that the home has seen of it.
     pub async fn connect(url: &str, home: &Home, trust: Trust, patience: Duration) -> Result<Self> {
-        let endpoint =
-            plimsoll_service::endpoint(url).map_err(|error| Error::Usage(format!("{error:#}")))?;
+        let endpoint = plimsoll_service::endpoint(url).map_err(Error::usage)?;
         Self::over(endpoint.connect_lazy(), url, home, trust, patience).await
     }
 
@@ -119,8 +123,8 @@ impl Session {
         let registry = Registry::new(channel, address);
         let note = registry.checkpoint(patience).await?;
         let origin = Checkpoint::unverified(&note).map_err(unverified)?.origin;
-        let keys = trust.keys_for(&origin);
-        let seen = Seen::load(home, origin, keys);
+        let memory = Memory::of(home, &origin, trust.policy_for(&origin).logs);
+        let seen = Seen::new(origin, memory);
         seen.observe(&registry, &note).await?;
         Ok(Self { registry, home: home.clone(), trust, seen })
     }
@@ -201,26 +205,32 @@ impl Session {
 
     /// Fetches and verifies the history of a seal, or of the record that has this event.
     pub async fn history(&self, digest: Digest) -> Result<History> {
-        self.find(digest).await?.ok_or_else(|| {
-            Error::Usage(format!(
-                "{digest} is not in the log {}; it was never sealed or published there, or its files have changed since",
-                self.origin()
-            ))
-        })
+        self.find(digest).await?.ok_or_else(|| self.lacks(digest))
     }
 
-    /// The same, with `None` if the log does not have it.
+    /// The error for something that should be in this log, and is not.
+    pub fn lacks(&self, digest: Digest) -> Error {
+        Error::Usage(format!(
+            "{digest} is not in the log {}; it was never sealed or published there, or its files have changed since",
+            self.origin()
+        ))
+    }
+
+    /// Like [`Self::history`], with `None` if the log does not have it.
     pub async fn find(&self, digest: Digest) -> Result<Option<History>> {
-        let receipt = match self.registry.history(digest).await {
+        let reached = self.seen.size().await;
+        let history = match self.registry.history(digest).await {
             Err(error) if error.is_not_found() => return Ok(None),
-            receipt => receipt?,
+            receipt => self.verified(receipt?)?,
         };
-        let report = self.trust.verify(receipt.as_bytes());
-        if let Some(check) = report.failure() {
-            return Err(unverified(&check.message));
+        // An old history is as well signed as a new one, and leaves out every attempt since.
+        let size = self.seen.observe(&self.registry, &history.contents().note).await?.size;
+        if size < reached {
+            return Err(Error::Forked(format!(
+                "the log {} has reached size {reached}, and gave a history as of size {size}",
+                self.origin()
+            )));
         }
-        let history = History { receipt, report };
-        self.seen.observe(&self.registry, &history.contents().note).await?;
         self.seen.remember().await;
         let has_event = || history.record().is_ok_and(|record| record.position(digest).is_some());
         if history.contents().subject != digest && !has_event() {
@@ -229,21 +239,35 @@ impl Session {
         Ok(Some(history))
     }
 
-    /// The history that bears on a copy of a record: its own, or else that of its seal.
-    pub async fn find_for(&self, record: &Record) -> Result<Option<History>> {
-        match (self.find(record.digest()).await?, record.registration().procedure.seal_hash) {
-            (None, Some(seal)) => self.find(seal).await,
-            (found, _) => Ok(found),
+    /// Finds up to `limit` seals and records, newest first, on the operator's word. Also returns the
+    /// `page_token` from which to go on, unless the search is at its end.
+    pub async fn list(
+        &self,
+        mut request: ListRequest,
+        limit: usize,
+    ) -> Result<(Vec<Listing>, Option<String>)> {
+        let mut items = Vec::new();
+        loop {
+            request.page_size = (limit - items.len()).try_into().unwrap_or(u32::MAX);
+            let page = self.registry.list(&request).await?;
+            items.extend(page.items);
+            if page.next_page_token.is_empty() || items.len() >= limit {
+                return Ok((items, Some(page.next_page_token).filter(|it| !it.is_empty())));
+            }
+            request.page_token = page.next_page_token;
         }
     }
 
-    /// Brings a receipt's report up to date. [`Error::Forked`] means that the log has not only grown.
-    pub async fn update(&self, report: &mut Report) -> Result<()> {
-        let Some(contents) = &report.contents else { return Ok(()) };
-        self.continues(&contents.note).await?;
-        let later = self.history(contents.subject).await?;
-        report.update(later.report);
-        Ok(())
+    pub(crate) fn channel(&self) -> Channel {
+        self.registry.channel.clone()
+    }
+
+    fn verified(&self, receipt: String) -> Result<History> {
+        let report = Report::of_live(receipt.as_bytes(), |origin| self.trust.policy_for(origin));
+        match report.checks.last().filter(|_| report.contents.is_none()) {
+            Some(check) => Err(unverified(&check.message)),
+            None => Ok(History { receipt, report }),
+        }
     }
 
     async fn deliver_all(&self, waiting: Vec<Unsent>) -> Result<()> {

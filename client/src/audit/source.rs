@@ -1,0 +1,159 @@
+//! Where an audit reads a log from: anything that has its files.
+
+use std::{
+    fs::File,
+    io::{ErrorKind, Read},
+    path::PathBuf,
+    thread::sleep,
+    time::Duration,
+};
+
+use anyhow::anyhow;
+use plimsoll_canon::{Digest, MAX_DOCUMENT_BYTES};
+use plimsoll_service::{Http, Reply};
+use plimsoll_tlog::{Layer, TILE_WIDTH, Tile, Tiles};
+use tokio::runtime::Handle;
+use tonic::transport::Channel;
+use tower::ServiceExt;
+
+use crate::{Error, Result, Session, files::named};
+
+const TIMEOUT: Duration = Duration::from_mins(5);
+const PAUSES_MS: [u64; 4] = [50, 250, 1000, 2000];
+const MAX_CHECKPOINT_BYTES: u64 = 128 << 10;
+/// With its prefix.
+const DOCUMENT_BYTES: u64 = MAX_DOCUMENT_BYTES as u64 + 32;
+
+/// A log's files.
+pub struct Source {
+    kind: Kind,
+    /// A copy may lag behind its log, and every audit of it reads all of it.
+    pub(super) is_copy: bool,
+}
+
+enum Kind {
+    Web(Http),
+    Folder(PathBuf),
+    Connection(Channel, Handle),
+}
+
+impl Source {
+    /// A registry at a URL; or a copy, if `address` is a folder.
+    pub fn registry(address: &str) -> Result<Self> {
+        let folder = PathBuf::from(address.trim_start_matches("file://"));
+        if folder.is_dir() {
+            return Ok(Self { kind: Kind::Folder(folder), is_copy: true });
+        }
+        let http = Http::new(address, TIMEOUT).ok().filter(|_| address.contains(':'));
+        let http = http.ok_or_else(|| {
+            Error::Usage(format!(
+                "{address} is neither a folder nor an http:// or https:// address"
+            ))
+        })?;
+        Ok(Self { kind: Kind::Web(http), is_copy: false })
+    }
+
+    /// A mirror, at a URL or in a folder.
+    pub fn mirror(address: &str) -> Result<Self> {
+        Ok(Self { is_copy: true, ..Self::registry(address)? })
+    }
+
+    /// The log of a session, over its connection. Call this within the runtime, and audit outside it.
+    pub fn session(session: &Session) -> Self {
+        Self { kind: Kind::Connection(session.channel(), Handle::current()), is_copy: false }
+    }
+
+    pub(super) fn name(&self) -> String {
+        match &self.kind {
+            Kind::Web(http) => http.url().to_owned(),
+            Kind::Folder(folder) => folder.display().to_string(),
+            Kind::Connection(..) => "the embedded log".to_owned(),
+        }
+    }
+
+    pub(super) fn checkpoint(&self, path: &str) -> Result<Option<String>> {
+        Ok(self
+            .get(path, MAX_CHECKPOINT_BYTES)?
+            .map(|bytes| String::from_utf8_lossy(&bytes).into_owned()))
+    }
+
+    pub(super) fn document(&self, digest: Digest) -> Result<Option<Vec<u8>>> {
+        self.get(&document_path(digest), DOCUMENT_BYTES)
+    }
+
+    fn get(&self, path: &str, limit: u64) -> Result<Option<Vec<u8>>> {
+        match &self.kind {
+            Kind::Folder(folder) => read(&folder.join(path), limit),
+            Kind::Web(http) => self.retry(path, || http.get(path, limit)),
+            Kind::Connection(channel, runtime) => self.retry(path, || {
+                let request =
+                    axum::http::Request::get(format!("/{path}")).body(tonic::body::Body::empty())?;
+                let (head, body) = runtime.block_on(channel.clone().oneshot(request))?.into_parts();
+                let body = runtime.block_on(axum::body::to_bytes(
+                    axum::body::Body::new(body),
+                    limit.try_into()?,
+                ))?;
+                Ok(Reply { status: head.status.as_u16(), body: body.into() })
+            }),
+        }
+    }
+
+    fn retry(
+        &self,
+        path: &str,
+        ask: impl Fn() -> anyhow::Result<Reply>,
+    ) -> Result<Option<Vec<u8>>> {
+        let mut pauses = PAUSES_MS.into_iter();
+        loop {
+            let (failure, may_pass) = match ask() {
+                Ok(Reply { status: 200, body }) => return Ok(Some(body)),
+                Ok(Reply { status: 404 | 410, .. }) => return Ok(None),
+                Ok(Reply { status, .. }) => {
+                    (anyhow!("status {status}"), status == 429 || status >= 500)
+                }
+                Err(error) => (error, true),
+            };
+            match pauses.next().filter(|_| may_pass) {
+                Some(pause) => sleep(Duration::from_millis(pause)),
+                None => {
+                    return Err(Error::Unreachable {
+                        registry: self.name(),
+                        cause: format!("{path}: {failure:#}"),
+                    });
+                }
+            }
+        }
+    }
+}
+
+impl Tiles for &Source {
+    type Error = Error;
+
+    fn fetch(&self, tile: Tile) -> Result<Option<Vec<u8>>> {
+        let item_bytes = match tile.layer {
+            Layer::Hashes(_) => 32,
+            Layer::Entries => 2 + u64::from(u16::MAX),
+            Layer::Documents => 4 + DOCUMENT_BYTES,
+        };
+        self.get(&tile.to_string(), TILE_WIDTH * item_bytes)
+    }
+}
+
+pub(super) fn document_path(digest: Digest) -> String {
+    format!("document/{}", digest.hex())
+}
+
+/// A file that is too long comes back cut one byte past the limit, and so is never the right one.
+fn read(path: &std::path::Path, limit: u64) -> Result<Option<Vec<u8>>> {
+    named(path, || {
+        let mut bytes = Vec::new();
+        match File::open(path) {
+            Err(error)
+                if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) =>
+            {
+                Ok(None)
+            }
+            file => Ok(file?.take(limit + 1).read_to_end(&mut bytes).map(|_| Some(bytes))?),
+        }
+    })
+}

@@ -1,0 +1,204 @@
+//! Finding subjects. What a validator says about a document goes into its record's label:
+//!
+//! ```text
+//! label = status (1)  [ author and name (16)  about (16)  name  0x00  model ]
+//! row   = length of the rest (2)  is a record (1)  subject (32)  author (16)  about (16)  name  0x00  model
+//! ```
+//!
+//! Only a history's first entry has the part in brackets, and makes a row. `about` stands for a seal's
+//! dataset or a record's seal. Rows are only ever appended, so they cost a write next to nothing, and
+//! a search reads them backwards. The two questions that clients ask all the time have lists of their own.
+
+use plimsoll_canon::{Digest, Malformed, PublicKey};
+use plimsoll_proto::v1::{DocumentKind, Found, SearchRequest, SearchResponse};
+use plimsoll_tlog::Entry;
+
+use crate::{
+    error::Result,
+    index::{Shelf, Subject, View, inconsistent},
+    ranges::RESPONSE_BYTES,
+    store::Store,
+};
+
+const ROWS_PER_GROUP: u64 = 16;
+const TEXT_BYTES: usize = 200;
+const MAX_NAMESAKES: usize = 1000;
+/// One call reads no more rows, so that it keeps a reader's thread for a bounded time.
+const ROWS_PER_CALL: usize = 100_000;
+
+type Short = [u8; 16];
+
+/// Hashed, so that no user can choose bytes that look like the journal's commit marker.
+fn short(parts: &[&[u8]]) -> Short {
+    *Digest::of(parts).0.first_chunk().expect("16 of 32 bytes")
+}
+
+fn folded(text: &str) -> String {
+    text[..text.floor_char_boundary(TEXT_BYTES)].to_lowercase().replace('\0', " ")
+}
+
+/// The label of a history's first entry.
+pub(crate) fn label(
+    status: u8,
+    author: PublicKey,
+    about: Option<Digest>,
+    name: &str,
+    model: &str,
+) -> Vec<u8> {
+    let (named, about) =
+        (short(&[&author.0, name.as_bytes()]), about.map(|it| short(&[&it.0])).unwrap_or_default());
+    [&[status][..], &named, &about, folded(name).as_bytes(), &[0], folded(model).as_bytes()]
+        .concat()
+}
+
+/// Takes in an entry's label.
+pub(crate) fn add(
+    view: &mut View<'_>,
+    entry: &Entry,
+    label: &[u8],
+    subject: &mut Subject,
+) -> Result<()> {
+    if let Some(status @ 1..) = label.first() {
+        subject.status = (*status).into();
+    }
+    if !entry.action.opens() {
+        return Ok(());
+    }
+    let (named, rest) =
+        label.get(1..).and_then(<[u8]>::split_first_chunk::<16>).ok_or_else(inconsistent)?;
+    let about = rest.first_chunk::<16>().ok_or_else(inconsistent)?;
+    let is_record = entry.action.is_event();
+    if !is_record {
+        view.file(Shelf::Names, named, subject.first);
+        view.file(Shelf::Groups, &short(&[&entry.key.0, about]), subject.slot);
+    } else if *about != Short::default() {
+        view.file(Shelf::Groups, about, subject.slot);
+    }
+    let row = [&[u8::from(is_record)][..], &entry.subject.0, &entry.key.0[..16], rest].concat();
+    let length = u16::try_from(row.len()).map_err(|_| inconsistent())?;
+    view.append(&group_key(subject.slot), &[&length.to_be_bytes()[..], &row].concat())
+}
+
+fn group_key(slot: u64) -> Vec<u8> {
+    [&b"s"[..], &(slot / ROWS_PER_GROUP).to_be_bytes()].concat()
+}
+
+/// One author's newest seals of exactly this name.
+pub(crate) fn find_seals(store: &Store, author: &PublicKey, name: &str) -> Result<Vec<Digest>> {
+    let indexes = store.index.filed(Shelf::Names, &short(&[&author.0, name.as_bytes()]), u64::MAX);
+    let mut view = store.index.view();
+    indexes
+        .take(MAX_NAMESAKES)
+        .map(|index| Ok(store.leaf(&mut view, index?)?.entry()?.digest))
+        .collect()
+}
+
+struct Row<'a> {
+    is_record: bool,
+    subject: Digest,
+    author: &'a Short,
+    about: &'a Short,
+    text: &'a [u8],
+}
+
+impl<'a> Row<'a> {
+    /// The row at `position` in a group.
+    fn at(mut group: &'a [u8], position: u64) -> Option<Self> {
+        let mut row = &[][..];
+        for _ in 0..=position {
+            let (length, rest) = group.split_first_chunk()?;
+            (row, group) = rest.split_at_checked(u16::from_be_bytes(*length).into())?;
+        }
+        let (kind, row) = row.split_first()?;
+        let (subject, row) = row.split_first_chunk()?;
+        let (author, row) = row.split_first_chunk()?;
+        let (about, text) = row.split_first_chunk()?;
+        Some(Self { is_record: *kind == 1, subject: Digest(*subject), author, about, text })
+    }
+}
+
+pub(crate) struct Query {
+    request: SearchRequest,
+    author: Option<PublicKey>,
+    about: Option<Short>,
+    name: memchr::memmem::Finder<'static>,
+    model: memchr::memmem::Finder<'static>,
+}
+
+impl TryFrom<SearchRequest> for Query {
+    type Error = Malformed;
+
+    fn try_from(request: SearchRequest) -> Result<Self, Malformed> {
+        let finder = |text: &str| memchr::memmem::Finder::new(&folded(text)).into_owned();
+        Ok(Self {
+            author: (!request.author.is_empty())
+                .then(|| request.author[..].try_into())
+                .transpose()?,
+            about: (!request.about.is_empty()).then(|| short(&[&request.about])),
+            name: finder(&request.name),
+            model: finder(&request.model),
+            request,
+        })
+    }
+}
+
+impl Query {
+    pub(crate) fn run(&self, store: &Store) -> Result<SearchResponse> {
+        let before =
+            store.index.view().progress()?.subjects.min(self.request.before.unwrap_or(u64::MAX));
+        let shelved = match (self.request.kind(), self.author, self.about) {
+            (DocumentKind::Seal, Some(author), Some(about)) => Some(short(&[&author.0, &about])),
+            (DocumentKind::Record, _, about) => about,
+            _ => None,
+        };
+        let slots: Box<dyn Iterator<Item = Result<u64>>> = match shelved {
+            Some(label) => Box::new(store.index.filed(Shelf::Groups, &label, before)),
+            None => Box::new((0..before).rev().map(Ok)),
+        };
+        let (mut response, mut bytes, mut group) = (SearchResponse::default(), 0, None);
+        for (read, slot) in slots.enumerate() {
+            let slot = slot?;
+            if response.found.len() >= self.request.limit as usize
+                || bytes >= RESPONSE_BYTES
+                || read == ROWS_PER_CALL
+            {
+                response.before = Some(slot + 1);
+                break;
+            }
+            if group.as_ref().is_none_or(|(number, _)| *number != slot / ROWS_PER_GROUP) {
+                group = Some((
+                    slot / ROWS_PER_GROUP,
+                    store.index.view().get(&group_key(slot))?.to_vec(),
+                ));
+            }
+            let row = group.as_ref().and_then(|(_, rows)| Row::at(rows, slot % ROWS_PER_GROUP));
+            let Some(row) = Some(row.ok_or_else(inconsistent)?).filter(|row| self.matches(row))
+            else {
+                continue;
+            };
+            let mut view = store.index.view();
+            let Subject { first, count, status, .. } =
+                view.subject(&row.subject)?.ok_or_else(inconsistent)?;
+            if [0, status].contains(&self.request.status.into()) {
+                let first = store.served(&mut view, first, true)?;
+                bytes += first.document.len();
+                response.found.push(Found {
+                    first: Some(first),
+                    count,
+                    status: status.try_into().map_err(|_| inconsistent())?,
+                });
+            }
+        }
+        Ok(response)
+    }
+
+    fn matches(&self, row: &Row<'_>) -> bool {
+        let (name, model) = row.text.split_at(memchr::memchr(0, row.text).unwrap_or(0));
+        let kind = if row.is_record { DocumentKind::Record } else { DocumentKind::Seal };
+        [DocumentKind::Unspecified, kind].contains(&self.request.kind())
+            && self.author.is_none_or(|author| author.0.starts_with(row.author))
+            && self.about.is_none_or(|about| about == *row.about)
+            && self.name.find(name).is_some()
+            && self.model.find(model).is_some()
+    }
+}

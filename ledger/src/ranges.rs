@@ -1,0 +1,47 @@
+//! Runs of leaves and of hashes, from which a validator makes tiles and feeds those who watch.
+
+use plimsoll_proto::v1::{ReadEntriesRequest, ReadEntriesResponse};
+use plimsoll_tlog::{Layer, TILE_WIDTH, Tile};
+
+use crate::{
+    error::Result,
+    store::{Signed, Store},
+    tree::Tree,
+};
+
+/// A response stops growing here, so that with one more document it stays under gRPC's 4 MiB.
+pub(crate) const RESPONSE_BYTES: usize = 2 << 20;
+
+pub(crate) fn entries(store: &Store, request: ReadEntriesRequest) -> Result<ReadEntriesResponse> {
+    let Signed { head, checkpoint } = store.signed().clone();
+    let (mut view, mut tiles) = (store.index.view(), store.index.view());
+    let (mut prover, mut entries, mut bytes) =
+        (Tree::Log.prover(&mut tiles, head.size), Vec::new(), 0);
+    for index in
+        request.start..head.size.min(request.start.saturating_add(request.limit.min(TILE_WIDTH)))
+    {
+        let mut entry = store.served(&mut view, index, request.documents)?;
+        if request.watch {
+            entry.proof = prover.inclusion(index)?.to_bytes().into();
+        }
+        bytes += entry.document.len();
+        entries.push(entry);
+        if bytes >= RESPONSE_BYTES {
+            break;
+        }
+    }
+    Ok(ReadEntriesResponse { entries, size: head.size, checkpoint })
+}
+
+/// `None` unless `tile` is one of hashes, all of which the log has.
+pub(crate) fn hashes(store: &Store, tile: Tile) -> Result<Option<Vec<u8>>> {
+    let Layer::Hashes(level) = tile.layer else { return Ok(None) };
+    if tile.range().end > tile.layer.count(store.signed().head.size) {
+        return Ok(None);
+    }
+    let mut view = store.index.view();
+    let hashes = tile
+        .range()
+        .map(|index| Ok(Tree::Log.subtree(&mut view, level * TILE_WIDTH.ilog2(), index)?.0));
+    Ok(Some(hashes.collect::<Result<Vec<_>>>()?.into_flattened()))
+}

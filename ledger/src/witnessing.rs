@@ -1,0 +1,154 @@
+//! Gathers cosignatures (c2sp.org/tlog-witness), beside the writer and never in its way.
+//!
+//! A quorum must sign one and the same checkpoint, while the log may sign a thousand a second. So each
+//! round names one, which every witness is sent at its own pace, and the next round waits for the quorum.
+
+use std::{path::Path, sync::Arc, time::Duration};
+
+use anyhow::{Context, bail, ensure};
+use plimsoll_service::{Http, Reply};
+use plimsoll_tlog::{AddCheckpoint, Note, Policy, Proof, WitnessKey};
+use tokio::{
+    sync::watch,
+    time::{sleep, timeout},
+};
+use tokio_util::sync::CancellationToken;
+
+use crate::{
+    cosigned::Cosigned,
+    store::{Signed, Store},
+};
+
+/// The least time between rounds, and before a witness that failed is asked again.
+const PAUSE: Duration = Duration::from_secs(1);
+const LONGEST_PAUSE: Duration = Duration::from_secs(8);
+/// How long a call may take, and how long a round waits for its quorum.
+const PATIENCE: Duration = Duration::from_secs(10);
+const MAX_REPLY_BYTES: u64 = 128 << 10;
+
+pub(crate) fn start(
+    store: &Arc<Store>,
+    policy: Policy,
+    folder: &Path,
+    shutdown: &CancellationToken,
+) -> anyhow::Result<Arc<Cosigned>> {
+    let reachable =
+        policy.witnesses().iter().filter_map(|it| Some((it.key.clone(), it.url.as_ref()?)));
+    let links: Vec<_> = reachable
+        .map(|(key, url)| Ok((key, Http::new(url, PATIENCE)?)))
+        .collect::<anyhow::Result<_>>()?;
+    ensure!(!links.is_empty(), "--witnesses: no `witness` line has a URL");
+    let cosigned = Arc::new(Cosigned::open(folder, policy)?);
+    let target = watch::Sender::new(store.signed().clone());
+    for (key, http) in links {
+        let link =
+            Arc::new(Link { key, http, store: Arc::clone(store), cosigned: Arc::clone(&cosigned) });
+        tokio::spawn(shutdown.clone().run_until_cancelled_owned(link.follow(target.subscribe())));
+    }
+    tokio::spawn(shutdown.clone().run_until_cancelled_owned(rounds(
+        Arc::clone(store),
+        Arc::clone(&cosigned),
+        target,
+    )));
+    Ok(cosigned)
+}
+
+async fn rounds(store: Arc<Store>, cosigned: Arc<Cosigned>, target: watch::Sender<Signed>) {
+    loop {
+        let size = target.borrow().head.size;
+        tokio::join!(
+            sleep(PAUSE),
+            timeout(PATIENCE, cosigned.reached(size)),
+            store.grown_past(size)
+        )
+        .1
+        .ok();
+        let store = Arc::clone(&store);
+        if let Ok(signed) = tokio::task::spawn_blocking(move || store.signed().clone()).await {
+            target.send_replace(signed);
+        }
+    }
+}
+
+/// The way to one witness.
+struct Link {
+    key: WitnessKey,
+    http: Http,
+    store: Arc<Store>,
+    cosigned: Arc<Cosigned>,
+}
+
+impl Link {
+    async fn follow(self: Arc<Self>, mut target: watch::Receiver<Signed>) {
+        let (mut known, mut pause) = (0, None);
+        loop {
+            let (link, signed) = (Arc::clone(&self), target.borrow_and_update().clone());
+            let size = signed.head.size;
+            match tokio::task::spawn_blocking(move || link.ask(known, &signed))
+                .await
+                .map_err(Into::into)
+                .flatten()
+            {
+                Ok(()) => {
+                    if pause.take().is_some() || known == 0 {
+                        tracing::info!(witness = self.key.name(), size, "a witness cosigns");
+                    }
+                    known = size;
+                    if target.changed().await.is_err() {
+                        return;
+                    }
+                }
+                Err(error) => {
+                    if pause.is_none() {
+                        tracing::warn!(
+                            witness = self.key.name(),
+                            cause = format!("{error:#}"),
+                            "a witness does not cosign"
+                        );
+                    }
+                    sleep(*pause.insert(
+                        pause.map_or(PAUSE, |last: Duration| (last * 2).min(LONGEST_PAUSE)),
+                    ))
+                    .await;
+                }
+            }
+        }
+    }
+
+    /// `old_size` is what the witness is thought to have. If it has another, it says which.
+    fn ask(&self, old_size: u64, signed: &Signed) -> anyhow::Result<()> {
+        let mut reply = self.send(old_size, signed)?;
+        if reply.status == 409
+            && let Ok(held) = String::from_utf8_lossy(&reply.body).trim().parse::<u64>()
+        {
+            ensure!(
+                held <= self.store.signed().head.size,
+                "it has seen {held} entries, more than this log has: the log was rolled back, or its key is in use elsewhere"
+            );
+            reply = self.send(held, signed)?;
+        }
+        match reply.status {
+            200 => {}
+            403 | 404 => bail!("it does not know this log's key"),
+            409 | 422 => bail!("it has seen a history that contradicts this log's"),
+            status => bail!("it answered with status {status}"),
+        }
+        let note = signed.checkpoint.clone() + &String::from_utf8_lossy(&reply.body);
+        let (_, line) = Note::parse(&note)?
+            .cosignature(&self.key)?
+            .context("its answer has no cosignature of its key")?;
+        Ok(self.cosigned.add(signed, &self.key, &line)?)
+    }
+
+    fn send(&self, old_size: u64, signed: &Signed) -> anyhow::Result<Reply> {
+        let proof = if old_size == 0 {
+            Some(Proof::default())
+        } else {
+            self.store.consistency(old_size, signed.head.size)?
+        };
+        // Anyone may pass a witness a newer checkpoint of ours. The next round catches up with it.
+        let proof = proof.context("it is ahead of this round")?;
+        let request = AddCheckpoint { old_size, proof, checkpoint: signed.checkpoint.clone() };
+        self.http.post("add-checkpoint", &request.to_string(), MAX_REPLY_BYTES)
+    }
+}

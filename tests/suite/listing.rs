@@ -1,0 +1,165 @@
+//! `list`, the siblings that it finds, and `Watch`.
+
+use futures_util::{StreamExt, TryStreamExt};
+use plimsoll_canon::Digest;
+use plimsoll_proto::v1::{WatchRequest, WatchResponse};
+use plimsoll_tests::{
+    Registry, User,
+    documents::{attestation, hash, key, seal, signed, superseding, with},
+    proven,
+    records::with_plan,
+};
+use serde_json::json;
+use tonic::Code;
+
+use crate::{audits::fill, each, submit};
+
+const ROWS: Digest = Digest([7; 32]);
+
+#[tokio::test]
+async fn seals_and_records_are_found_by_each_field_also_after_a_rebuild() {
+    let mut registry = Registry::start(1);
+    let (mut client, user) = (registry.client(0), with_plan(User::of(&registry, &key(1)), &[]));
+    let other_model =
+        with(seal("Größe beta"), "/subject/system_under_test/model", json!("Llama-3"));
+    for document in [
+        seal("alpha"),
+        other_model,
+        with(seal("gamma"), "/dataset/sha256", json!(ROWS)),
+        attestation(hash(&seal("alpha")), 1, "1"),
+        attestation(hash(&seal("alpha")), 2, "0"),
+    ] {
+        submit(&client, &document).await.unwrap();
+    }
+    client.submit(signed(&seal("alphabet"), &key(2))).await.unwrap();
+    user.json("record new plan.yaml --out r.json", 0);
+    user.json("record publish r.json", 0);
+    user.json("record add r.json withdrawal --reason none", 0);
+    user.json("record publish r.json", 0);
+
+    for _ in 0..2 {
+        for (options, names) in [
+            ("", "prompt-preference alphabet gamma Größe beta alpha"),
+            ("--name ALPHA", "alphabet alpha"),
+            ("--name grÖße", "Größe beta"),
+            ("--name summary", "prompt-preference"),
+            ("--name model-a", ""),
+            ("--model llama", "Größe beta"),
+            ("--author auditor.pub", "alphabet"),
+            (&format!("--dataset {ROWS}"), "gamma"),
+            (&format!("--dataset {ROWS} --author auditor.pub"), ""),
+            ("--verdict fail", "alpha"),
+            ("--verdict PASS", ""),
+            ("--verdict untried --name alpha", "alphabet"),
+            ("--state withdrawn", "prompt-preference"),
+            ("--kind record", "prompt-preference"),
+            ("--kind seal --limit 1", "alphabet"),
+        ] {
+            assert_eq!(
+                each(&user.json(&format!("list {options}"), 0)["items"], "name"),
+                names,
+                "{options}"
+            );
+        }
+        registry.ledger.kill();
+        std::fs::remove_dir_all(registry.path("data/index")).unwrap();
+        registry.restart_ledger().unwrap();
+    }
+    let item = &user.json("list --verdict FAIL", 0)["items"][0];
+    assert_eq!(
+        [&item["subject"], &item["attempts"], &item["author"]],
+        [&json!(hash(&seal("alpha"))), &json!(2), &json!(key(1).public_key())]
+    );
+    user.refused("list --verdict maybe", "expected one of UNTRIED, PASS");
+}
+
+#[tokio::test]
+async fn pages_neither_skip_nor_repeat_while_the_log_grows() {
+    let registry = Registry::start(1);
+    let user = User::of(&registry, &key(1));
+    fill(&registry, "a", 20).await;
+    let dataset = format!(
+        "--author {} --dataset {}",
+        key(1).public_key(),
+        seal("a")["dataset"]["sha256"].as_str().unwrap()
+    );
+    for filter in ["--name a-", &format!("--name a- {dataset}")] {
+        let (mut names, mut page) = (Vec::new(), String::new());
+        for round in 0..6 {
+            let listed = user.json(&format!("list {filter} --limit 7 {page}"), 0);
+            names.push(each(&listed["items"], "name"));
+            assert_eq!(listed["next_page"].is_null(), round == 5);
+            page = format!("--page {}", listed["next_page"].as_str().unwrap_or_default());
+            submit(&registry.client(0), &seal(&format!("new {} {round}", filter.len())))
+                .await
+                .unwrap();
+        }
+        assert_eq!(
+            names.join(" "),
+            (0..20).rev().map(|it| format!("a-{it}b a-{it}")).collect::<Vec<_>>().join(" ")
+        );
+    }
+}
+
+#[tokio::test]
+async fn another_name_for_the_same_try_is_disclosed_online_and_unchecked_offline() {
+    let registry = Registry::start(1);
+    let (mut client, user) = (registry.client(0), User::of(&registry, &key(1)));
+    user.write("seal.json", seal("second").to_string());
+    client.submit(signed(&seal("a stranger's"), &key(2))).await.unwrap();
+    submit(&client, &with(seal("other rows"), "/dataset/sha256", json!(ROWS))).await.unwrap();
+    assert_eq!(user.json("seal seal.json --out receipt.json", 0)["outcome"], "verified");
+
+    for document in [
+        seal("first"),
+        attestation(hash(&seal("first")), 1, "0"),
+        superseding("third", &seal("second")),
+    ] {
+        submit(&client, &document).await.unwrap();
+    }
+    let disclosures = &user.json("verify receipt.json", 0)["disclosures"];
+    assert_eq!(each(disclosures, "kind"), "superseded sibling_seals logged_since");
+    let expected = format!(
+        "By the operator's word, this key has other seals on this dataset: first (attempt 1 FAIL; {}).",
+        hash(&seal("first"))
+    );
+    assert_eq!(disclosures[1]["message"], expected);
+    let checks = &user.json("verify receipt.json --offline", 0)["checks"];
+    assert!(
+        each(checks, "name").ends_with("siblings")
+            && each(checks, "status").ends_with("not_checked")
+    );
+}
+
+#[tokio::test]
+async fn a_watcher_gets_every_entry_once_with_its_proof_and_can_resume() {
+    let mut registry = Registry::start(1);
+    let (client, log_key) = (registry.client(0), registry.log_key.clone());
+    let watch = async |start_index, subject: &str| {
+        client
+            .clone()
+            .watch(WatchRequest { start_index, subject: subject.to_owned() })
+            .await
+            .unwrap()
+            .into_inner()
+    };
+    let digest =
+        |it: &WatchResponse| proven(&log_key, it.index, &it.leaf, &it.proof, &it.checkpoint).digest;
+    let (mut all, mut one) = (watch(0, "").await, watch(0, &hash(&seal("a-59")).to_string()).await);
+    fill(&registry, "a", 60).await;
+    let seen: Vec<_> = all.by_ref().take(300).try_collect().await.unwrap();
+    assert!(seen.is_sorted_by(|a, b| a.index < b.index));
+    assert_eq!(seen.iter().filter(|it| digest(it) == Digest::of(&[&it.document])).count(), 240);
+    assert_eq!(digest(&one.message().await.unwrap().unwrap()), hash(&seal("a-59")));
+
+    assert!(registry.ledger.terminate().success());
+    assert_eq!(all.message().await.unwrap_err().code(), Code::Unavailable);
+    registry.restart_ledger().unwrap();
+    let user = User::of(&registry, &key(1));
+    user.write("seal.json", seal("meanwhile").to_string());
+    user.json("seal seal.json", 0);
+    let mut resumed = watch(seen[299].index + 1, "").await;
+    assert_eq!(digest(&resumed.message().await.unwrap().unwrap()), hash(&seal("meanwhile")));
+    registry.validators[0].signal(rustix::process::Signal::TERM);
+    assert_eq!(resumed.message().await.unwrap_err().code(), Code::Unavailable);
+}

@@ -1,0 +1,328 @@
+//! Witnesses, and the operator who shows different people different logs.
+
+use std::net::TcpListener;
+
+use axum::{Router, extract::Request};
+use plimsoll_proto::v1::{GetConsistencyProofRequest, GetCosignedCheckpointsRequest};
+use plimsoll_tests::{
+    Registry, User, Witness,
+    documents::{attestation, hash, key, seal},
+};
+use plimsoll_tlog::{
+    AddCheckpoint, Checkpoint, Cosigner, Hash, LogSigner, Note, Policy, Proof, Prover,
+};
+use rustix::process::Signal;
+use serde_json::{Value, json};
+use tower::ServiceExt;
+
+use crate::{each, forger::signer, http::request, receipt, rows, serve, submit};
+
+fn witnessed() -> (Registry, Witness) {
+    let mut registry = Registry::start(1);
+    let witness = Witness::start("w", &registry.log_key);
+    registry.ask_witnesses(&witness.policy());
+    (registry, witness)
+}
+
+/// A new user of `registry`, under `policy`, with `seal.json` at hand.
+fn under(policy: &str, registry: &Registry) -> User {
+    let user =
+        User::of(registry, &key(1)).set("PLIMSOLL_LOG_KEY", "").set("PLIMSOLL_TRUST", "policy");
+    user.write("policy", format!("\u{feff}{}", policy.replace('\n', "\r\n")));
+    user.write("seal.json", seal("a").to_string());
+    user
+}
+
+fn attest(user: &User, values: &str, code: i32) -> Value {
+    user.write("results.jsonl", rows(values));
+    user.json("attest seal.json results.jsonl --out receipt.json", code)
+}
+
+fn failed(report: &Value) -> String {
+    let checks = report["checks"].as_array().unwrap().iter().filter(|it| it["status"] == "failed");
+    each(&checks.cloned().collect(), "name")
+}
+
+#[test]
+fn a_witness_speaks_the_protocol_and_forgets_nothing() {
+    let mut witness = Witness::start("w", signer().public());
+    let (url, policy) = (witness.process.url(), witness.policy().parse::<Policy>().unwrap());
+    let leaves = |tag: u8| -> Vec<_> {
+        (0..9).map(|it| Hash::leaf(&[it, if it < 3 { 0 } else { tag }])).collect()
+    };
+    let body = |tag, old_size, size, signer: &LogSigner| {
+        let leaves = leaves(tag);
+        let mut prover = Prover::new(&leaves[..], size);
+        let proof = if (1..=size).contains(&old_size) {
+            prover.consistency(old_size).unwrap()
+        } else {
+            Proof::default()
+        };
+        AddCheckpoint {
+            old_size,
+            proof,
+            checkpoint: Checkpoint::sign(&prover.head().unwrap(), signer),
+        }
+    };
+    let add =
+        |body: &dyn ToString| request(&format!("{url}/add-checkpoint"), Some(&body.to_string()));
+    let monitor = format!("{url}/{}/checkpoint", Checkpoint::origin_hash("example.org/forged"));
+    assert_eq!(request(&monitor, None).status, 404);
+    for (old, size) in [(0, 0), (0, 3), (3, 3), (3, 5)] {
+        let sent = body(0, old, size, &signer());
+        assert!(
+            policy.witnessed(&(sent.checkpoint.clone() + &add(&sent).text())).unwrap().is_some()
+        );
+    }
+
+    witness.restart().unwrap();
+    let stale = add(&body(0, 0, 9, &signer()));
+    assert_eq!(
+        (stale.status, &*stale.text(), stale.header("content-type")),
+        (409, "5\n", "text/x.tlog.size")
+    );
+    for (sent, status) in [
+        (body(0, 5, 9, &LogSigner::new("example.org/other", key(9)).unwrap()).to_string(), 404),
+        (body(0, 5, 9, &LogSigner::new("example.org/forged", key(8)).unwrap()).to_string(), 403),
+        (body(0, 5, 3, &signer()).to_string(), 400),
+        (body(0, 5, 9, &signer()).to_string().replace("old 5", "old 05"), 400),
+        (body(1, 3, 9, &signer()).to_string(), 409),
+        (body(1, 5, 9, &signer()).to_string(), 422),
+        (body(1, 5, 5, &signer()).to_string(), 422),
+        ("x".repeat(129 << 10), 413),
+    ] {
+        assert_eq!(add(&sent).status, status, "{sent:.200}");
+    }
+    let folder = format!(".plimsoll/witness/{}", Checkpoint::origin_hash("example.org/forged"));
+    assert!(
+        witness
+            .user
+            .read(&format!("{folder}/fork"))
+            .ends_with(&body(1, 5, 5, &signer()).checkpoint)
+    );
+
+    // Of rival checkpoints at once, one is cosigned. A stranger's lines do not get into its record.
+    let junk = Cosigner::new("junk", key(3))
+        .unwrap()
+        .cosign(&Note::parse(&body(0, 0, 1, &signer()).checkpoint).unwrap(), 1)
+        .repeat(99);
+    let statuses = std::thread::scope(|scope| {
+        let (add, junk) = (&add, &junk);
+        [6, 7, 8, 9]
+            .map(|size| {
+                scope.spawn(move || add(&(body(0, 5, size, &signer()).to_string() + junk)).status)
+            })
+            .map(|it| it.join().unwrap())
+    });
+    assert_eq!(statuses.iter().filter(|it| **it == 200).count(), 1);
+    assert!(policy.witnessed(&request(&monitor, None).text()).unwrap().is_some());
+
+    let again = format!("witness --log-key {} --listen 127.0.0.1:0 --name", signer().public());
+    witness.user.refused(&format!("{again} w"), "another witness is using");
+    witness.process.kill();
+    witness.user.refused(&format!("{again} other"), "cannot change");
+    witness.user.write(&format!("{folder}/checkpoint"), "");
+    assert!(witness.restart().unwrap_err().contains("damaged"));
+}
+
+#[test]
+fn a_quorum_vouches_for_a_receipt_and_dates_its_seal() {
+    let mut registry = Registry::start(1);
+    let mut witnesses = ["a", "b", "c"].map(|name| Witness::start(name, &registry.log_key));
+    let lines =
+        format!("log {}\n{}", registry.log_key, witnesses.each_ref().map(Witness::line).concat());
+    let policy = format!("{lines}group two 2 a b c\nquorum two\n");
+    registry.ask_witnesses(&policy);
+    witnesses[2].process.kill();
+
+    let user = under(&policy, &registry);
+    let sealed = user.json("seal seal.json", 0)["log"].clone();
+    assert_eq!(
+        (&sealed["vouched_by"], &sealed["witnessed"]["witnesses"]),
+        (&json!("witnesses"), &json!(["a", "b"]))
+    );
+    registry.restart_ledger().unwrap();
+    attest(&user, "1 1 1 1", 0);
+    let log = &user.json("verify receipt.json --offline", 0)["log"];
+    assert_eq!(log["existed_by"], sealed["witnessed"]["time"]);
+    assert!(log["witnessed"]["time"].as_str() > log["existed_by"].as_str());
+    assert_eq!(user.json("audit --mirror copy", 0)["witnessed"]["size"], 4);
+    assert_eq!(user.json("audit copy", 0)["witnessed"]["size"], 4);
+
+    let sound: Value = user.read("receipt.json").parse().unwrap();
+    let note = sound["cosigned"][1]["checkpoint"].as_str().unwrap();
+    for (pointer, value, check) in [
+        ("/cosigned", json!([]), "witnesses"),
+        ("/cosigned", json!([sound["cosigned"][0]]), "witnesses"),
+        ("/cosigned/1/checkpoint", json!(&note[..note.rfind('\u{2014}').unwrap()]), "witnesses"),
+        ("/cosigned/0/proof", json!([]), "cosignatures"),
+        ("/cosigned/0/checkpoint", json!(note), "cosignatures"),
+    ] {
+        user.write(
+            "edited.json",
+            plimsoll_tests::documents::with(sound.clone(), pointer, value).to_string(),
+        );
+        assert_eq!(failed(&user.json("verify edited.json --offline", 1)), check, "{pointer}");
+    }
+
+    // A reader may ask for more than the author did. Online, the log can still satisfy them.
+    let strict = under(&format!("{lines}quorum c\n"), &registry);
+    strict.write("receipt.json", user.read("receipt.json"));
+    assert_eq!(failed(&strict.json("verify receipt.json --offline", 1)), "witnesses");
+    assert_eq!(each(&strict.json("audit", 1)["faults"], "kind"), "witnesses");
+    witnesses[2].restart().unwrap();
+    assert_eq!(strict.json("verify receipt.json", 0)["log"]["vouched_by"], "witnesses");
+}
+
+#[tokio::test]
+async fn witnesses_that_hang_or_are_down_hold_up_no_submission_and_no_other_witness() {
+    let (mut registry, witness) = witnessed();
+    let silent = TcpListener::bind("127.0.0.1:0").unwrap();
+    let key = |name| Cosigner::new(name, key(name.as_bytes()[0])).unwrap().public().clone();
+    let mut down = Witness::start("down", &registry.log_key);
+    down.process.kill();
+    let others = format!(
+        "witness hung {} http://{}\n{}",
+        key("hung"),
+        silent.local_addr().unwrap(),
+        down.line()
+    );
+    registry.ask_witnesses(&format!("{others}{}", witness.policy()));
+    registry.ledger.await_log("a witness cosigns");
+    witness.process.signal(Signal::STOP);
+    under(&witness.policy(), &registry).json("list", 0);
+
+    // No witness can answer before the next line, so none of these can have waited for one.
+    let mut client = registry.client(0);
+    for number in 0..50 {
+        submit(&client, &seal(&number.to_string())).await.unwrap();
+    }
+    let cosigned =
+        client.get_cosigned_checkpoints(GetCosignedCheckpointsRequest { min_size: 1 }).await;
+    assert!(cosigned.unwrap().into_inner().checkpoints.is_empty());
+    witness.process.signal(Signal::CONT);
+    assert_eq!(
+        under(&witness.policy(), &registry).json("seal seal.json", 0)["log"]["vouched_by"],
+        "witnesses"
+    );
+    assert!(registry.ledger.terminate().success());
+}
+
+#[test]
+fn a_second_history_gets_no_cosignature() {
+    let (registry, witness) = witnessed();
+    let author = under(&witness.policy(), &registry);
+    author.json("seal seal.json", 0);
+    let mut twin = registry.twin();
+    attest(&author, "0 0 0 0", 1);
+
+    // In the twin, the failed attempt never happened.
+    twin.ask_witnesses(&witness.policy());
+    twin.ledger.await_log("more than this log has: the log was rolled back");
+    let accomplice = under(&format!("log {}\nquorum none\n", twin.log_key), &twin);
+    assert_eq!(attest(&accomplice, "1 1 1 1", 0)["attempt"], 1);
+    accomplice.json("verify receipt.json", 0);
+    accomplice.json("audit", 0);
+    witness.process.await_log("the log has signed two histories");
+
+    let reader = under(&witness.policy(), &twin);
+    reader.write("receipt.json", accomplice.read("receipt.json"));
+    assert_eq!(failed(&reader.json("verify receipt.json --offline", 1)), "witnesses");
+    assert_eq!(failed(&reader.json("verify receipt.json", 1)), "witnesses consistency");
+    assert!(
+        each(&reader.json("audit", 1)["faults"], "message")
+            .contains("the witness w has seen 4 entries, which this log does not begin with")
+    );
+
+    // The true history's cosignature does not fit it either.
+    let (mut forged, honest): (Value, Value) = (
+        reader.read("receipt.json").parse().unwrap(),
+        author.read("receipt.json").parse().unwrap(),
+    );
+    forged["cosigned"] = honest["cosigned"].clone();
+    reader.write("receipt.json", forged.to_string());
+    assert_eq!(failed(&reader.json("verify receipt.json --offline", 1)), "cosignatures");
+}
+
+#[test]
+fn a_log_that_is_rolled_back_is_caught_by_whoever_remembers_more() {
+    let (registry, witness) = witnessed();
+    let author = under(&witness.policy(), &registry);
+    author.json("seal seal.json", 0);
+    attest(&author, "1 1 1 1", 0);
+    let (earlier, twin) = (author.read("receipt.json"), registry.twin());
+    attest(&author, "0 0 0 0", 1);
+
+    // That receipt is true and cosigned, and the twin has nothing to add to it.
+    let reader = under(&witness.policy(), &twin);
+    reader.write("receipt.json", earlier);
+    reader.json("verify receipt.json --offline", 0);
+    assert_eq!(failed(&reader.json("verify receipt.json", 1)), "consistency");
+    assert!(each(&reader.json("audit", 1)["faults"], "message").contains("more than this log has"));
+    author.set("PLIMSOLL_REGISTRY", &twin.validators[0].url()).refused(
+        "attest seal.json results.jsonl",
+        "rolled back or forked; both checkpoints are kept",
+    );
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_new_cosignature_makes_an_old_history_no_newer() {
+    let (registry, witness) = witnessed();
+    let (author, mut client) = (under(&witness.policy(), &registry), registry.client(0));
+    author.json("seal seal.json", 0);
+    submit(&client, &attestation(hash(&seal("a")), 1, "1")).await.unwrap();
+    let (mut old, twin) =
+        (receipt(&client, hash(&seal("a"))).await.parse::<Value>().unwrap(), registry.twin());
+    let new = attest(&author, "0 0 0 0", 1);
+    let fresh: Value = author.read("receipt.json").parse().unwrap();
+    let proof =
+        client.get_consistency_proof(GetConsistencyProofRequest { old_size: 4, new_size: 6 }).await;
+    old["cosigned"] = json!([{"checkpoint": fresh["cosigned"][1]["checkpoint"], "proof": Proof::from_bytes(&proof.unwrap().into_inner().proof).unwrap()}]);
+
+    let reader = under(&witness.policy(), &registry);
+    reader.write("old.json", old.to_string());
+    let log = &reader.json("verify old.json --offline", 0)["log"];
+    assert_eq!((&log["size"], &log["witnessed"]), (&json!(4), &new["log"]["witnessed"]));
+    assert!(
+        reader
+            .run("verify old.json --offline")
+            .stdout
+            .contains("2 more entries, which this history does not cover")
+    );
+    assert_eq!(each(&reader.json("verify old.json", 0)["attempts"], "verdict"), "PASS FAIL");
+
+    // Nor can the operator do it online, with the newest checkpoint and yesterday's history.
+    let (now, then) = (registry.validators[0].channel(), twin.validators[0].channel());
+    let two_faced = move |request: Request| {
+        let channel =
+            if request.uri().path().ends_with("/GetHistory") { then.clone() } else { now.clone() };
+        async move { channel.oneshot(request.map(tonic::body::Body::new)).await.unwrap() }
+    };
+    let reader = reader.set("PLIMSOLL_REGISTRY", &serve(Router::new().fallback(two_faced)));
+    assert!(
+        each(&reader.json("verify old.json", 1)["checks"], "message")
+            .contains("has reached size 6, and gave a history as of size 4")
+    );
+}
+
+#[test]
+fn a_cosignature_from_long_after_the_history_is_disclosed() {
+    let log = crate::forger::Forger::default().log(&seal("a")).commit();
+    let (later, cosigner) =
+        (log.clone().log(&seal("b")).commit(), Cosigner::new("w", key(3)).unwrap());
+    let hashes: Vec<_> =
+        later.leaves.iter().map(|(leaf, _)| Hash::leaf(&leaf.to_bytes())).collect();
+    let user = log.reader();
+    user.write("policy", format!("witness w {}\nquorum w\n", cosigner.public()));
+    for (seconds, kinds) in [(30, ""), (90, "older_than_cosignature")] {
+        let checkpoint = later.checkpoint()
+            + &cosigner.cosign(&Note::parse(&later.checkpoint()).unwrap(), seconds);
+        let mut receipt: Value = log.receipt(0, &[&[0]]).parse().unwrap();
+        receipt["cosigned"] = json!([{"checkpoint": checkpoint, "proof": Prover::new(&hashes[..], 4).consistency(2).unwrap()}]);
+        user.write("receipt.json", receipt.to_string());
+        assert_eq!(
+            each(&user.json("verify receipt.json --trust policy", 0)["disclosures"], "kind"),
+            kinds
+        );
+    }
+}

@@ -1,0 +1,201 @@
+//! The log as C2SP tiles and documents, which any cache or mirror can hold, and `POST /submit`.
+
+use std::sync::Arc;
+
+use axum::{
+    Router,
+    body::{Body, to_bytes},
+    extract::{Path, State},
+    http::{HeaderMap, StatusCode, Uri, header},
+    response::{IntoResponse, Response},
+    routing::{get, post},
+};
+use bytes::Bytes;
+use futures_util::{StreamExt, stream};
+use plimsoll_canon::{Json, JsonError, PublicKey};
+use plimsoll_prereg::MAX_ENVELOPE_BYTES;
+use plimsoll_proto::v1::{self, Refusal};
+use plimsoll_shape::{Violation, Violations};
+use plimsoll_tlog::{Layer, Proof, Tile};
+use serde_json::{Value, json};
+use tonic::{Code, Status};
+use tower_http::{CompressionLevel, compression::CompressionLayer};
+
+use crate::{LedgerClient, check::nonconforming, seals::from_ledger, submit::Validator};
+
+const TEXT: &str = "text/plain; charset=utf-8";
+const BYTES: &str = "application/octet-stream";
+const FOR_GOOD: &str = "public, max-age=31536000, immutable";
+const NEVER: &str = "no-store";
+
+type Served = State<Arc<Validator>>;
+type Reply = Result<Response, Refused>;
+
+pub(crate) fn routes(validator: Arc<Validator>) -> Router {
+    let bundles = get(tile).layer(CompressionLayer::new().quality(CompressionLevel::Fastest));
+    Router::new()
+        .route("/checkpoint", get(checkpoint))
+        .route("/cosigned", get(cosigned))
+        .route("/tile/entries/{*rest}", bundles.clone())
+        .route("/tile/documents/{*rest}", bundles)
+        .route("/tile/{*rest}", get(tile))
+        .route("/document/{hex}", get(document))
+        .route("/submit", post(submit))
+        .fallback(elsewhere)
+        .with_state(validator)
+}
+
+/// The newest checkpoint, with any cosignatures that it has by now.
+async fn checkpoint(State(validator): Served) -> Reply {
+    let mut ledger = validator.ledger.clone();
+    let newest = ledger.get_checkpoint(v1::GetCheckpointRequest {}).await?.into_inner().checkpoint;
+    let cosigned = latest_cosigned(ledger).await.ok().filter(|it| it.starts_with(&newest));
+    Ok(respond(TEXT, "no-cache", cosigned.unwrap_or(newest)))
+}
+
+async fn cosigned(State(validator): Served) -> Reply {
+    Ok(respond(TEXT, "no-cache", latest_cosigned(validator.ledger.clone()).await?))
+}
+
+async fn latest_cosigned(mut ledger: LedgerClient) -> Result<String, Refused> {
+    let request = v1::GetCosignedCheckpointsRequest { min_size: u64::MAX };
+    let latest = ledger.get_cosigned_checkpoints(request).await?.into_inner().latest;
+    Some(latest).filter(|it| !it.is_empty()).ok_or_else(missing)
+}
+
+async fn tile(State(validator): Served, uri: Uri) -> Reply {
+    let (tile, mut ledger) =
+        (uri.path()[1..].parse::<Tile>().map_err(|_| missing())?, validator.ledger.clone());
+    if let Layer::Hashes(_) = tile.layer {
+        let read = ledger.read_hashes(v1::ReadHashesRequest { path: tile.to_string() }).await?;
+        return Ok(respond(BYTES, FOR_GOOD, read.into_inner().hashes));
+    }
+    // 256 documents may take 256 MiB, so a bundle is passed on a run at a time.
+    let (first, next) = run(ledger.clone(), tile, tile.range().start).await?.ok_or_else(missing)?;
+    let rest = stream::try_unfold(next, move |start| run(ledger.clone(), tile, start));
+    Ok(respond(BYTES, FOR_GOOD, Body::from_stream(stream::iter([Ok(first)]).chain(rest))))
+}
+
+/// Part of a bundle, and where the next part starts. `None` past its end, or if the log lacks any of it.
+async fn run(
+    mut ledger: LedgerClient,
+    tile: Tile,
+    start: u64,
+) -> Result<Option<(Bytes, u64)>, Status> {
+    let (end, documents) = (tile.range().end, tile.layer == Layer::Documents);
+    if start == end {
+        return Ok(None);
+    }
+    let request = v1::ReadEntriesRequest { start, limit: end - start, documents, watch: false };
+    let (read, mut bytes) = (ledger.read_entries(request).await?.into_inner(), Vec::new());
+    for entry in &read.entries {
+        tile.layer.frame(if documents { &entry.document } else { &entry.leaf }, &mut bytes);
+    }
+    Ok((end <= read.size).then(|| (bytes.into(), start + read.entries.len() as u64)))
+}
+
+async fn document(State(validator): Served, Path(hex): Path<String>) -> Reply {
+    let digest = format!("sha256:{hex}")
+        .parse::<plimsoll_canon::Digest>()
+        .map_err(|_| missing())?
+        .to_string();
+    let read = validator.ledger.clone().get_document(v1::GetDocumentRequest { digest }).await?;
+    Ok(respond(TEXT, FOR_GOOD, read.into_inner().canonical))
+}
+
+async fn submit(State(validator): Served, body: Body) -> Reply {
+    let body = to_bytes(body, MAX_ENVELOPE_BYTES)
+        .await
+        .map_err(|_| nonconforming(JsonError::TooLarge.into()))?;
+    let request = validator.off_thread(move || submission(&body)).await?.map_err(nonconforming)?;
+    let reply = validator.submit(request).await?;
+    Ok(json_response(&json!({
+        "digest": reply.digest,
+        "index": reply.index,
+        "attempt": reply.attempt,
+        "duplicate": reply.duplicate,
+        "verdict": (reply.attempt > 0).then(|| reply.verdict().as_str_name().trim_start_matches("VERDICT_")),
+        "leaf": String::from_utf8_lossy(&reply.leaf),
+        "proof": Proof::from_bytes(&reply.proof).ok(),
+        "checkpoint": reply.checkpoint,
+    })))
+}
+
+/// Takes `public_key` and `results_digest` out of an envelope.
+fn submission(body: &[u8]) -> Result<v1::SubmitRequest, Violations> {
+    let value = Json::parse(body)?;
+    let text = |name| value.get(name).map(|it| it.as_str().unwrap_or("?"));
+    let key = text("public_key").unwrap_or_default().parse::<PublicKey>();
+    let envelope =
+        value.members().iter().filter(|(name, _)| name != "public_key" && name != "results_digest");
+    Ok(v1::SubmitRequest {
+        public_key: key
+            .map_err(|error| Violation::new("/public_key", "public_key", error))?
+            .0
+            .to_vec()
+            .into(),
+        results_digest: text("results_digest").unwrap_or_default().to_owned(),
+        signed_json: serde_json::to_string(&Json::Object(envelope.cloned().collect()))
+            .expect("it is plain JSON"),
+    })
+}
+
+async fn elsewhere(headers: HeaderMap) -> Response {
+    if headers
+        .get(header::CONTENT_TYPE)
+        .is_some_and(|it| it.as_bytes().starts_with(b"application/grpc"))
+    {
+        Status::unimplemented("no such service").into_http()
+    } else {
+        missing().into_response()
+    }
+}
+
+/// No browser may take a user's text for a page.
+fn respond(content_type: &'static str, caching: &'static str, body: impl Into<Body>) -> Response {
+    let headers = [
+        (header::CONTENT_TYPE, content_type),
+        (header::CACHE_CONTROL, caching),
+        (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
+    ];
+    (headers, body.into()).into_response()
+}
+
+fn json_response(value: &Value) -> Response {
+    respond("application/json", NEVER, format!("{value}\n"))
+}
+
+/// A refusal over HTTP. None may be cached: a tile that is missing now may be there in a moment.
+struct Refused(Refusal);
+
+fn missing() -> Refused {
+    Refused(Refusal::new(Code::NotFound, "there is nothing at this path"))
+}
+
+impl From<Refusal> for Refused {
+    fn from(refusal: Refusal) -> Self {
+        Self(refusal)
+    }
+}
+
+impl From<Status> for Refused {
+    fn from(status: Status) -> Self {
+        Self(from_ledger(status).into())
+    }
+}
+
+impl IntoResponse for Refused {
+    fn into_response(self) -> Response {
+        crate::grpc::note(&self.0);
+        let status = match self.0.code() {
+            Code::InvalidArgument => StatusCode::BAD_REQUEST,
+            Code::PermissionDenied => StatusCode::FORBIDDEN,
+            Code::NotFound => StatusCode::NOT_FOUND,
+            Code::AlreadyExists => StatusCode::CONFLICT,
+            Code::ResourceExhausted => StatusCode::TOO_MANY_REQUESTS,
+            Code::Unavailable => StatusCode::SERVICE_UNAVAILABLE,
+            _ => StatusCode::INTERNAL_SERVER_ERROR,
+        };
+        (status, json_response(&self.0.to_json())).into_response()
+    }
+}

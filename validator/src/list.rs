@@ -1,0 +1,144 @@
+//! `List`. The ledger searches what validators told it of each document; the rows shown come from the
+//! documents themselves.
+
+use std::fmt::Display;
+
+use plimsoll_canon::{Canonical, Json};
+use plimsoll_proto::v1::{self, DocumentKind, Refusal};
+use plimsoll_tlog::Leaf;
+use tonic::Code;
+
+use crate::{
+    grpc::optional_digest,
+    seals::from_ledger,
+    submit::{Validator, incomplete},
+};
+
+const DEFAULT_PAGE: u32 = 50;
+const LARGEST_PAGE: u32 = 500;
+
+pub(crate) const UNTRIED: &str = "UNTRIED";
+
+/// The journal stores each of these as its position plus one, so the list may only grow at its end.
+const STATUSES: [&str; 13] = [
+    UNTRIED,
+    "PASS",
+    "FAIL",
+    "INVALID",
+    "registered",
+    "observed",
+    "admissible",
+    "inadmissible",
+    "indeterminate",
+    "excluded",
+    "retired",
+    "superseded",
+    "withdrawn",
+];
+
+/// The code of a verdict or a state, or 0 for any other word.
+pub(crate) fn status_code(status: impl Display) -> u32 {
+    let word = status.to_string();
+    (1..)
+        .zip(STATUSES)
+        .find(|(_, known)| known.eq_ignore_ascii_case(&word))
+        .map_or(0, |(code, _)| code)
+}
+
+impl Validator {
+    pub(crate) async fn list(&self, request: v1::ListRequest) -> Result<v1::ListResponse, Refusal> {
+        let search = self.ledger.clone().search(search_for(request)?).await.map_err(from_ledger)?;
+        let v1::SearchResponse { found, before } = search.into_inner();
+        let items =
+            self.off_thread(move || found.iter().map(listing).collect::<Option<_>>()).await?;
+        Ok(v1::ListResponse {
+            items: items.ok_or_else(incomplete)?,
+            next_page_token: before.map(|it| it.to_string()).unwrap_or_default(),
+        })
+    }
+}
+
+fn search_for(request: v1::ListRequest) -> Result<v1::SearchRequest, Refusal> {
+    let invalid = |message: &str| Refusal::new(Code::InvalidArgument, message);
+    let (dataset, seal) = (
+        optional_digest("dataset", &request.dataset)?,
+        optional_digest("bound_to", &request.bound_to)?,
+    );
+    let kind = match (&*request.kind, dataset, seal) {
+        ("", None, None) => DocumentKind::Unspecified,
+        ("" | "seal", _, None) => DocumentKind::Seal,
+        ("" | "record", None, _) => DocumentKind::Record,
+        _ => {
+            return Err(invalid(
+                "kind: expected `seal`, which has a `dataset`, or `record`, which may be `bound_to` one",
+            ));
+        }
+    };
+    let status = status_code(&request.status);
+    if status == 0 && !request.status.is_empty() {
+        return Err(invalid(&format!("status: expected one of {}", STATUSES.join(", "))));
+    }
+    let before = (!request.page_token.is_empty()).then(|| request.page_token.parse()).transpose();
+    Ok(v1::SearchRequest {
+        before: before
+            .map_err(|_| invalid("page_token: expected the next_page_token of a response"))?,
+        limit: if request.page_size == 0 {
+            DEFAULT_PAGE
+        } else {
+            request.page_size.min(LARGEST_PAGE)
+        },
+        about: dataset.or(seal).map(|it| it.0.to_vec().into()).unwrap_or_default(),
+        kind: kind.into(),
+        status,
+        name: request.name,
+        author: request.author,
+        model: request.model,
+    })
+}
+
+fn listing(found: &v1::Found) -> Option<v1::Listing> {
+    let first = found.first.as_ref()?;
+    let (Leaf::Entry(entry), document) =
+        (Leaf::parse(&first.leaf).ok()?, Canonical::json_of(&first.document).ok()?)
+    else {
+        return None;
+    };
+    let text = |path: &[&str]| {
+        path.iter()
+            .try_fold(&document, |it, name| it.get(name))
+            .and_then(Json::as_str)
+            .unwrap_or_default()
+            .to_owned()
+    };
+    let (kind, name) = if entry.action.is_event() {
+        ("record", ["payload", "record_id"])
+    } else {
+        ("seal", ["subject", "name"])
+    };
+    Some(v1::Listing {
+        subject: entry.subject.to_string(),
+        kind: kind.to_owned(),
+        name: text(&name),
+        author: entry.key.0.to_vec().into(),
+        model: text(&["subject", "system_under_test", "model"]),
+        dataset: text(&["dataset", "sha256"]),
+        status: (*STATUSES.get((found.status as usize).checked_sub(1)?)?).to_owned(),
+        count: found.count,
+        index: first.index,
+        time: entry.time.0,
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use plimsoll_evidence::State;
+    use plimsoll_prereg::Verdict;
+
+    use super::*;
+
+    #[test]
+    fn every_verdict_and_state_has_a_code_of_its_own() {
+        let verdicts = [Verdict::Pass, Verdict::Fail, Verdict::Invalid].map(status_code);
+        assert!(verdicts.into_iter().chain(State::ALL.iter().map(status_code)).eq(2..=13));
+    }
+}
