@@ -21,6 +21,7 @@ use crate::{
 };
 
 const ROWS_PER_GROUP: u64 = 16;
+const STATUSES_PER_GROUP: u64 = 128;
 const TEXT_BYTES: usize = 200;
 const MAX_NAMESAKES: usize = 1000;
 /// One call reads no more rows, so that it keeps a reader's thread for a bounded time.
@@ -56,10 +57,14 @@ pub(crate) fn add(
     view: &mut View<'_>,
     entry: &Entry,
     label: &[u8],
-    subject: &mut Subject,
+    subject: &Subject,
 ) -> Result<()> {
-    if let Some(status @ 1..) = label.first() {
-        subject.status = (*status).into();
+    if let Some(status) = label.first().filter(|it| **it != 0 || entry.action.opens()) {
+        view.set_item(
+            &key(b'v', subject.slot / STATUSES_PER_GROUP),
+            subject.slot % STATUSES_PER_GROUP,
+            &[*status],
+        )?;
     }
     if !entry.action.opens() {
         return Ok(());
@@ -76,11 +81,31 @@ pub(crate) fn add(
     }
     let row = [&[u8::from(is_record)][..], &entry.subject.0, &entry.key.0[..16], rest].concat();
     let length = u16::try_from(row.len()).map_err(|_| inconsistent())?;
-    view.append(&group_key(subject.slot), &[&length.to_be_bytes()[..], &row].concat())
+    view.append(
+        &key(b's', subject.slot / ROWS_PER_GROUP),
+        &[&length.to_be_bytes()[..], &row].concat(),
+    )
 }
 
-fn group_key(slot: u64) -> Vec<u8> {
-    [&b"s"[..], &(slot / ROWS_PER_GROUP).to_be_bytes()].concat()
+fn key(prefix: u8, group: u64) -> Vec<u8> {
+    [&[prefix][..], &group.to_be_bytes()].concat()
+}
+
+/// Reads groups of one kind, and keeps the last, since slots come in order.
+struct Groups<'a> {
+    store: &'a Store,
+    prefix: u8,
+    last: Option<(u64, Vec<u8>)>,
+}
+
+impl Groups<'_> {
+    fn get(&mut self, group: u64) -> Result<&[u8]> {
+        let last = match self.last.take().filter(|(last, _)| *last == group) {
+            Some(last) => last,
+            None => (group, self.store.index.view().get(&key(self.prefix, group))?.to_vec()),
+        };
+        Ok(&self.last.insert(last).1)
+    }
 }
 
 /// One author's newest seals of exactly this name.
@@ -155,7 +180,9 @@ impl Query {
             Some(label) => Box::new(store.index.filed(Shelf::Groups, &label, before)),
             None => Box::new((0..before).rev().map(Ok)),
         };
-        let (mut response, mut bytes, mut group) = (SearchResponse::default(), 0, None);
+        let (mut response, mut bytes) = (SearchResponse::default(), 0);
+        let [mut rows, mut statuses] =
+            [b's', b'v'].map(|prefix| Groups { store, prefix, last: None });
         for (read, slot) in slots.enumerate() {
             let slot = slot?;
             if response.found.len() >= self.request.limit as usize
@@ -165,28 +192,21 @@ impl Query {
                 response.before = Some(slot + 1);
                 break;
             }
-            if group.as_ref().is_none_or(|(number, _)| *number != slot / ROWS_PER_GROUP) {
-                group = Some((
-                    slot / ROWS_PER_GROUP,
-                    store.index.view().get(&group_key(slot))?.to_vec(),
-                ));
-            }
-            let row = group.as_ref().and_then(|(_, rows)| Row::at(rows, slot % ROWS_PER_GROUP));
-            let Some(row) = Some(row.ok_or_else(inconsistent)?).filter(|row| self.matches(row))
-            else {
+            let status =
+                statuses.get(slot / STATUSES_PER_GROUP)?.get((slot % STATUSES_PER_GROUP) as usize);
+            let status = u32::from(*status.ok_or_else(inconsistent)?);
+            if ![0, status].contains(&self.request.status) {
                 continue;
-            };
-            let mut view = store.index.view();
-            let Subject { first, count, status, .. } =
-                view.subject(&row.subject)?.ok_or_else(inconsistent)?;
-            if [0, status].contains(&self.request.status.into()) {
+            }
+            let row = Row::at(rows.get(slot / ROWS_PER_GROUP)?, slot % ROWS_PER_GROUP)
+                .ok_or_else(inconsistent)?;
+            if self.matches(&row) {
+                let mut view = store.index.view();
+                let Subject { first, count, .. } =
+                    view.subject(&row.subject)?.ok_or_else(inconsistent)?;
                 let first = store.served(&mut view, first, true)?;
                 bytes += first.document.len();
-                response.found.push(Found {
-                    first: Some(first),
-                    count,
-                    status: status.try_into().map_err(|_| inconsistent())?,
-                });
+                response.found.push(Found { first: Some(first), count, status });
             }
         }
         Ok(response)

@@ -70,13 +70,13 @@ impl<'a> Draft<'a> {
                 latest: index,
                 slot: self.progress.subjects - 1,
                 count: 0,
-                status: 0,
+
                 owner: (!entry.action.is_event()).then_some(entry.key),
             }
         } else {
             Subject { latest: index, ..view.subject(seal)?.ok_or_else(inconsistent)? }
         };
-        catalog::add(view, entry, label, &mut subject)?;
+        catalog::add(view, entry, label, &subject)?;
         match entry.action {
             Action::Seal { .. } | Action::Supersession => {}
             Action::Event { sequence, .. } => {

@@ -9,6 +9,7 @@
 //! | `n` label, index | nothing; the label stands for an author and a name |
 //! | `g` label, slot | nothing; the label stands for an author and a dataset, or for a record's seal |
 //! | `s` slot / 16 | 16 rows of the catalog |
+//! | `v` slot / 128 | 128 codes, each a validator's for a subject's latest verdict or its state |
 //! | `p` index / 16 | 16 journal locations |
 //! | `l` or `t`, level, tile | 16 hashes of the log or of the tally tree |
 //!
@@ -52,8 +53,6 @@ pub(crate) struct Subject {
     pub slot: u64,
     /// A seal's attempts, or a record's events.
     pub count: u64,
-    /// A validator's code for its latest verdict or its state.
-    pub status: u64,
     /// The key that sealed. A record has none: its own rules say who may sign.
     pub owner: Option<PublicKey>,
 }
@@ -192,10 +191,10 @@ impl View<'_> {
             if value.len() == size_of::<u64>() {
                 return Some(None);
             }
-            let [first, latest, slot, count, status] = numbers(value)?;
+            let [first, latest, slot, count] = numbers(value)?;
             let owner =
                 (!value.is_empty()).then(|| PublicKey::try_from(*value)).transpose().ok()?;
-            Some(Some(Subject { first, latest, slot, count, status, owner }))
+            Some(Some(Subject { first, latest, slot, count, owner }))
         });
         Ok(subject?.flatten())
     }
@@ -206,10 +205,10 @@ impl View<'_> {
     }
 
     pub(crate) fn set_subject(&mut self, digest: &Digest, subject: &Subject) {
-        let Subject { first, latest, slot, count, status, owner } = *subject;
+        let Subject { first, latest, slot, count, owner } = *subject;
         self.put(
             document_key(digest),
-            &[first, latest, slot, count, status],
+            &[first, latest, slot, count],
             owner.as_ref().map_or(&[], |key| &key.0),
         );
     }

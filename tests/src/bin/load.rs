@@ -102,8 +102,10 @@ async fn measure(workload: Workload, entries: u64, options: &Options) {
         reader.write("policy", witness.policy());
         reader = reader.set("PLIMSOLL_TRUST", "policy");
     }
-    // Also waits until the validator has found a ledger that was started again.
-    reader.json("list", 0);
+    if witness.is_some() {
+        // Waits until the validator has found the ledger, which was started again.
+        reader.json("list", 0);
+    }
     if options.reads {
         run_three_times(&reader);
     }
