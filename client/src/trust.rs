@@ -2,9 +2,11 @@
 
 use std::time::Duration;
 
-use plimsoll_receipt::Report;
+use plimsoll_receipt::{Contents, Report};
 use plimsoll_service::Http;
 use plimsoll_tlog::{Checkpoint, LogKey, Policy, Witness};
+
+use crate::{Home, memory::Memory};
 
 const WITNESS_TIMEOUT: Duration = Duration::from_secs(3);
 const MAX_CHECKPOINT_BYTES: u64 = 128 << 10;
@@ -40,6 +42,25 @@ impl Trust {
     /// Verifies the text of a receipt, offline.
     pub fn verify(&self, receipt: &[u8]) -> Report {
         Report::of(receipt, |origin| self.policy_for(origin))
+    }
+
+    /// Fails a verified receipt if `home` has seen another tree of the same size from its log. That is
+    /// the one fork which shows with no proof from the log.
+    pub fn check_against_home(&self, report: &mut Report, home: &Home) {
+        let Some(Contents { checkpoint: Checkpoint { origin, head }, note, .. }) = &report.contents
+        else {
+            return;
+        };
+        let memory = Memory::of(home, origin, self.policy_for(origin).logs);
+        if let Some((_, known)) =
+            memory.recall().filter(|(known, _)| known.size == head.size && known != head)
+        {
+            let fault = format!(
+                "the log {origin} has signed two histories{}",
+                memory.keep_both(&known, note)
+            );
+            report.record::<()>("consistency", "", Err(fault));
+        }
     }
 
     pub(crate) fn policy_for(&self, origin: &str) -> Policy {

@@ -234,6 +234,9 @@ fn a_second_history_gets_no_cosignature() {
             .contains("the witness w has seen 4 entries, which this log does not begin with")
     );
 
+    author.write("other.json", accomplice.read("receipt.json"));
+    assert_eq!(failed(&author.json("verify other.json --offline", 1)), "witnesses consistency");
+
     // The true history's cosignature does not fit it either.
     let (mut forged, honest): (Value, Value) = (
         reader.read("receipt.json").parse().unwrap(),

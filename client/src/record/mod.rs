@@ -3,6 +3,7 @@
 
 mod addition;
 mod artifact;
+mod author;
 mod file;
 mod known_keys;
 mod plan;
@@ -11,7 +12,8 @@ mod shorthand;
 pub use plimsoll_evidence::{Finding, Layer, Record, Relation, Report, json_schema};
 
 pub use self::{
-    addition::{Addition, Author},
+    addition::Addition,
+    author::Author,
     file::{RecordFile, check, load},
     known_keys::read_known_keys,
     plan::register,

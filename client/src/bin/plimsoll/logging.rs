@@ -131,6 +131,9 @@ pub(crate) async fn verify(
     if let Some(contents) = &report.contents {
         let has_seal = contents.claim().is_some();
         if offline || context.registry.is_none() {
+            if let Ok(home) = context.home() {
+                context.trust().check_against_home(&mut report, home);
+            }
             report.skip(
                 "consistency",
                 "verified offline, so anything logged since the receipt was made is not shown"

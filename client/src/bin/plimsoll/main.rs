@@ -9,6 +9,7 @@ mod logging;
 mod named;
 mod output;
 mod receipt_file;
+mod record_check;
 mod records;
 mod serving;
 mod show;

@@ -5,22 +5,20 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use clap::{Args, Subcommand};
+use clap::Subcommand;
 use plimsoll::{
-    Digest, Error, History, Result, Session,
-    files::{hash_bytes, read_receipt},
+    Error, Result, Session,
     record::{self, Addition, Author, Record, RecordFile, Report},
 };
-use plimsoll_receipt::Disclosure;
 use serde_json::json;
 
 use crate::{
     args::Out,
     context::{Context, Purpose},
     logging,
-    named::{Named, typed_digest},
+    named::Named,
     output::{Exit, Output},
-    receipt_file, show, show_record,
+    receipt_file, record_check, show, show_record,
 };
 
 #[derive(Subcommand)]
@@ -51,7 +49,7 @@ pub(crate) enum Command {
     #[command(
         after_help = "Example:\n  plimsoll record check study.record.json --artifact fit.csv=out/fit.csv"
     )]
-    Check(Check),
+    Check(record_check::Options),
     /// Log the events that the log lacks, and write a receipt
     #[command(after_help = "Example:\n  plimsoll record publish study.record.json")]
     Publish {
@@ -72,33 +70,6 @@ pub(crate) enum Command {
     /// Print the JSON Schema of a record
     #[command(after_help = "Example:\n  plimsoll record schema > record.schema.json")]
     Schema,
-}
-
-#[derive(Args)]
-pub(crate) struct Check {
-    /// The record
-    record: PathBuf,
-    /// The digest of an event that it must have, as held somewhere else
-    #[arg(long, value_name = "DIGEST", value_parser = typed_digest)]
-    head: Option<Digest>,
-    /// Compare an artifact with a file. May be repeated
-    #[arg(long, value_name = "ID=FILE")]
-    artifact: Vec<String>,
-    /// A trust file that says whose keys are whose
-    #[arg(long, value_name = "FILE")]
-    actors: Option<PathBuf>,
-    /// The record that its lineage names
-    #[arg(long, value_name = "FILE")]
-    parent: Option<PathBuf>,
-    /// Another copy of it, or another record of its claim. May be repeated
-    #[arg(long, value_name = "FILE")]
-    with: Vec<PathBuf>,
-    /// Its receipt, which shows what the log had at that time
-    #[arg(long, value_name = "FILE")]
-    receipt: Option<PathBuf>,
-    /// Ask no log
-    #[arg(long)]
-    offline: bool,
 }
 
 impl Command {
@@ -124,7 +95,7 @@ pub(crate) async fn execute(context: &Context, command: Command) -> Result<Outpu
         Command::Add { record, extensions, addition } => {
             add(context, &record, &addition, extensions.as_deref()).await
         }
-        Command::Check(options) => check(context, &options).await,
+        Command::Check(options) => record_check::check(context, &options).await,
         Command::Publish { record, out } => publish(context, &record, &out).await,
         Command::Get { record, out } => {
             let named = Named::from(&record, |path| Ok(record::load(path)?.digest()))?;
@@ -196,110 +167,6 @@ async fn add(
         output.line(start_over(path));
     }
     Ok(output)
-}
-
-async fn check(context: &Context, options: &Check) -> Result<Output> {
-    let mut report = record::check(&options.record)?;
-    if let Some(head) = options.head {
-        report.check_head(head);
-    }
-    for given in &options.artifact {
-        let (id, path) = given
-            .split_once('=')
-            .ok_or_else(|| Error::Usage(format!("--artifact {given}: expected ID=FILE")))?;
-        if report.record().is_some_and(|it| it.artifacts().iter().all(|it| it.artifact_id != id)) {
-            return Err(Error::Usage(format!("--artifact: the record has no artifact {id}")));
-        }
-        let (digest, size) = hash_bytes(Path::new(path))?;
-        report.check_artifact(id, digest, size);
-    }
-    if let Some(path) = &options.actors {
-        report.check_actors(&record::read_known_keys(path)?);
-    }
-    let others: Vec<_> = options
-        .parent
-        .iter()
-        .chain(&options.with)
-        .map(|path| record::load(path))
-        .collect::<Result<_>>()?;
-    let (parent, copies) = others.split_at(usize::from(options.parent.is_some()));
-    if let [parent] = parent {
-        report.check_parent(parent);
-    }
-    report.check_versions(&others);
-    let compare = |(other, path): (&Record, &PathBuf)| {
-        let file = path.to_string_lossy();
-        json!({ "relation": report.check_copy(other, &file), "file": file })
-    };
-    let copies: Vec<_> = copies.iter().zip(&options.with).map(compare).collect();
-
-    // A log knows all that a receipt does, and what came after.
-    let asks_log = !options.offline
-        && if options.receipt.is_some() { context.registry.is_some() } else { context.has_log() };
-    let receipt =
-        options.receipt.as_deref().map(|path| receipt_of(context, &report, path)).transpose()?;
-    let disclosures = if asks_log && report.record().is_some() {
-        let ask = async |session: &Session| {
-            if let Some(contents) = receipt.as_ref().and_then(|it| it.contents.as_ref()) {
-                session.continues(&contents.note).await?;
-            }
-            against_log(session, &mut report).await
-        };
-        let asked = context.with_session(Purpose::Consult, ask).await;
-        asked.map_err(|error| error.advising("To check the record alone, add --offline."))?
-    } else {
-        receipt.map(|it| it.assess(&mut report)).unwrap_or_default()
-    };
-    let mut output = show_record::checked(&report, &disclosures, &options.record);
-    let unrelated =
-        options.with.iter().zip(&copies).filter(|(_, it)| it["relation"] == "unrelated");
-    output.notes(
-        &unrelated
-            .map(|(path, _)| {
-                format!("{} is another record, not a copy of this one.", path.display())
-            })
-            .collect::<Vec<_>>(),
-    );
-    output.json["copies"] = json!(copies);
-    Ok(output)
-}
-
-fn receipt_of(context: &Context, report: &Report, path: &Path) -> Result<plimsoll::Report> {
-    let receipt = context.trust().verify(&read_receipt(path)?);
-    let unusable = |why: &str| Error::Usage(format!("{}: {why}", path.display()));
-    match (&receipt.contents, report.record()) {
-        (None, _) => Err(unusable(&format!(
-            "the receipt does not verify: {}",
-            receipt.failure().map_or("", |it| &it.message)
-        ))),
-        (Some(contents), Some(record)) if contents.subject != record.digest() => {
-            Err(unusable("it is not this record's receipt"))
-        }
-        _ => Ok(receipt),
-    }
-}
-
-async fn against_log(session: &Session, report: &mut Report) -> Result<Vec<Disclosure>> {
-    let Some(record) = report.record() else { return Ok(Vec::new()) };
-    let history = match (
-        session.present(record.digest()).await?,
-        record.registration().procedure.seal_hash,
-    ) {
-        (None, Some(seal)) => session.present(seal).await?,
-        (found, _) => found,
-    };
-    // The lineage names an event, so the log cannot give another parent, and may give more of it than a file.
-    if let Some(lineage) = &record.registration().claim.lineage
-        && let Some(Ok(parent)) =
-            session.find(lineage.event_digest).await?.as_ref().map(History::record)
-    {
-        report.check_parent(parent);
-    }
-    report.unanchored(format!(
-        "the log {} does not have it, so later events could have been cut off",
-        session.origin()
-    ));
-    Ok(history.map(|it| it.report.assess(report)).unwrap_or_default())
 }
 
 async fn publish(context: &Context, path: &Path, out: &Out) -> Result<Output> {
