@@ -4,10 +4,13 @@ use std::time::Duration;
 
 use plimsoll_receipt::{Contents, Report};
 use plimsoll_service::Http;
-use plimsoll_tlog::{Checkpoint, LogKey, Policy, Witness};
+use plimsoll_tlog::{Checkpoint, LogKey, Note, Policy, Witness, WitnessKey};
 
 use crate::{Home, memory::Memory};
 
+/// A ledger waits up to ten seconds for one round's quorum before it begins the next.
+pub(crate) const COSIGNATURE_WAIT: Duration = Duration::from_secs(15);
+pub(crate) const COSIGNATURE_POLL: Duration = Duration::from_millis(50);
 const WITNESS_TIMEOUT: Duration = Duration::from_secs(3);
 const MAX_CHECKPOINT_BYTES: u64 = 128 << 10;
 
@@ -21,7 +24,7 @@ pub struct Trust {
 /// What a witness says is the newest checkpoint that it has seen of a log.
 pub(crate) struct Sighting {
     pub witness: String,
-    /// `None` if it gave none that the log has signed.
+    /// `None` if it gave none that both it and the log have signed.
     pub checkpoint: Option<String>,
 }
 
@@ -76,17 +79,17 @@ impl Trust {
     pub(crate) fn ask_witnesses(&self, origin: &str) -> Vec<Sighting> {
         let (policy, path) =
             (self.policy_for(origin), format!("{}/checkpoint", Checkpoint::origin_hash(origin)));
-        let ask = |url: &str| {
+        let ask = |key: &WitnessKey, url: &str| {
             let reply =
                 Http::new(url, WITNESS_TIMEOUT).ok()?.get(&path, MAX_CHECKPOINT_BYTES).ok()?;
-            String::from_utf8(reply.body).ok().filter(|note| {
-                Checkpoint::verify(note, &policy.logs).is_ok_and(|it| it.origin == origin)
-            })
+            let note = String::from_utf8(reply.body).ok()?;
+            Note::parse(&note).ok()?.cosignature(key).ok()??;
+            (Checkpoint::verify(&note, &policy.logs).ok()?.origin == origin).then_some(note)
         };
         std::thread::scope(|scope| {
             let asking = policy.witnesses().iter().filter_map(|Witness { key, url }| {
                 let url = url.as_ref()?;
-                Some((key.name().to_owned(), scope.spawn(|| ask(url))))
+                Some((key.name().to_owned(), scope.spawn(|| ask(key, url))))
             });
             let asking: Vec<_> = asking.collect();
             asking

@@ -52,7 +52,7 @@ async fn an_audit_resumes_and_its_mirror_is_a_log_that_any_server_can_serve() {
     user.json("record add r.json note later", 0);
     user.json("record publish r.json --out receipt.json", 0);
     assert!(user.json("audit copy", 0)["notes"][0].as_str().unwrap().contains("behind"));
-    assert_eq!(each(&user.json("audit copy --receipt receipt.json", 1)["faults"], "kind"), "fork");
+    user.refused("audit copy --receipt receipt.json", "use a newer one");
     let second = user.json("audit --mirror copy --receipt receipt.json", 0);
     assert_eq!((counts(&second), &second["resumed_at"]), ([240, 121, 1], &first["entries"]));
     assert_eq!(
@@ -115,16 +115,33 @@ async fn every_file_of_a_mirror_is_checked_on_every_audit() {
         fs::write(&path, sound).unwrap();
     }
     user.write(&format!("copy/{document}"), "");
-    user.write("copy/.audit", "damaged");
-    assert_eq!(user.json("audit --mirror copy", 0)["resumed_at"], 0);
+    user.json("audit --mirror copy --from-start", 0);
     user.json("audit copy", 0);
+
+    // Nothing in a mirror is believed: not by another home, nor once it is moved or made anew.
+    let (other, from_the_start) = (User::of(&registry, &key(2)), |user: &User, name: &str| {
+        user.json(&format!("audit --mirror {name}"), 0)["resumed_at"] == 0
+    });
+    assert!(
+        !from_the_start(&user, "copy")
+            && from_the_start(&other, user.path("copy").to_str().unwrap())
+    );
+    fs::rename(user.path("copy"), user.path("moved")).unwrap();
+    assert!(from_the_start(&user, "moved") && from_the_start(&user, "copy"));
+    for progress in fs::read_dir(user.path(".plimsoll/audits")).unwrap() {
+        let (path, mut bytes) =
+            progress.map(|it| (it.path(), fs::read(it.path()).unwrap())).unwrap();
+        *bytes.last_mut().unwrap() ^= 1;
+        fs::write(path, bytes).unwrap();
+    }
+    assert!(from_the_start(&user, "copy"));
     user.refused("audit .", "has no checkpoint");
     user.refused("audit nowhere", "neither a folder nor");
 }
 
 #[tokio::test]
 async fn an_auditor_is_not_shown_a_second_history_or_a_shorter_one() {
-    let registry = Registry::start(1);
+    let mut registry = Registry::start(1);
     submit(&registry.client(0), &seal("a")).await.unwrap();
     let (user, twin) = (User::of(&registry, &key(1)), registry.twin());
     submit(&registry.client(0), &attestation(hash(&seal("a")), 1, "0")).await.unwrap();
@@ -135,7 +152,7 @@ async fn an_auditor_is_not_shown_a_second_history_or_a_shorter_one() {
     );
     for cause in ["more than this log has", "does not begin with"] {
         let faults = &user.json(&line, 1)["faults"];
-        assert_eq!(each(faults, "kind"), "fork fork fork");
+        assert_eq!(each(faults, "kind"), "fork fork");
         assert!(
             each(faults, "message").contains(cause)
                 && each(faults, "message").contains("both checkpoints are kept")
@@ -143,6 +160,18 @@ async fn an_auditor_is_not_shown_a_second_history_or_a_shorter_one() {
         assert_eq!(user.read("copy/checkpoint"), kept);
         submit(&twin.client(0), &attestation(hash(&seal("a")), 2, "1")).await.unwrap();
     }
+
+    // At the old address, the audit's own progress would tell even a home that forgot the checkpoint.
+    registry.ledger.kill();
+    fs::copy(twin.path("data/journal"), registry.path("data/journal")).unwrap();
+    fs::remove_dir_all(registry.path("data/index")).unwrap();
+    registry.restart_ledger().unwrap();
+    fs::remove_dir_all(user.path(".plimsoll/checkpoints")).unwrap();
+    fs::remove_file(user.path("copy/checkpoint")).unwrap();
+    assert!(
+        each(&user.json("audit --mirror copy", 1)["faults"], "message")
+            .starts_with("an earlier audit read 4")
+    );
 }
 
 #[test]

@@ -36,7 +36,7 @@ fn caught(log: Forger, slot: usize, shown: &[&[u64]], by_verify: &str, by_audit:
         user.json("verify receipt.json", i32::from(!by_verify.is_empty()))["checks"].clone();
     let failed: Value =
         checks.as_array().unwrap().iter().filter(|it| it["status"] == "failed").cloned().collect();
-    let audit = user.json("audit log --receipt receipt.json", i32::from(!by_audit.is_empty()));
+    let audit = user.json("audit log", i32::from(!by_audit.is_empty()));
     assert_eq!(
         (&*each(&failed, "name"), &*each(&audit["faults"], "kind")),
         (by_verify, by_audit),
@@ -140,6 +140,24 @@ fn the_operator_cannot_write_in_an_authors_name() {
     caught(tried().log(&with(run(2), "/attempt", json!(2))), 0, shown, "documents", "document");
     caught(tried().log(&run(2)).but(|it| it.time = Time(0)), 0, shown, "completeness", "leaf");
     caught(tried().log(&start(hash(&seal("b")), 1)), 0, &[&[0, 1]], "", "link");
+}
+
+#[test]
+fn a_log_that_breaks_its_rules_is_mirrored_as_evidence_and_a_false_receipt_is_no_reference() {
+    let log = tried().log_as(2, &run(2)).but(|it| it.key = key(1).public_key()).commit();
+    let user = log.reader();
+    for line in ["audit log --mirror kept", "audit kept"] {
+        assert!(
+            each(&user.json(line, 1)["faults"], "message").contains("signature does not verify")
+        );
+    }
+    user.write("receipt.json", log.receipt(0, &[&[0, 1]]));
+    user.refused("audit log --receipt receipt.json", "the receipt does not verify");
+    std::fs::remove_file(user.path(&format!("log/document/{}", hash(&run(1)).hex()))).unwrap();
+    assert_eq!(
+        user.json("audit log --mirror partial", 1)["notes"],
+        json!(["The mirror's checkpoint is left as it was."])
+    );
 }
 
 #[test]

@@ -9,7 +9,7 @@ use plimsoll_tests::{
     documents::{attestation, hash, key, seal},
 };
 use plimsoll_tlog::{
-    AddCheckpoint, Checkpoint, Cosigner, Hash, LogSigner, Note, Policy, Proof, Prover,
+    AddCheckpoint, Checkpoint, Cosigner, Hash, Leaf, LogSigner, Note, Policy, Proof, Prover, Time,
 };
 use rustix::process::Signal;
 use serde_json::{Value, json};
@@ -146,8 +146,8 @@ fn a_quorum_vouches_for_a_receipt_and_dates_its_seal() {
     let log = &user.json("verify receipt.json --offline", 0)["log"];
     assert_eq!(log["existed_by"], sealed["witnessed"]["time"]);
     assert!(log["witnessed"]["time"].as_str() > log["existed_by"].as_str());
-    assert_eq!(user.json("audit --mirror copy", 0)["witnessed"]["size"], 4);
-    assert_eq!(user.json("audit copy", 0)["witnessed"]["size"], 4);
+    assert_eq!(user.json("audit --mirror copy", 0)["witnessed"]["witnesses"], json!(["a", "b"]));
+    assert_eq!(user.json("audit copy", 0)["witnessed"]["witnesses"], json!(["a", "b"]));
 
     let sound: Value = user.read("receipt.json").parse().unwrap();
     let note = sound["cosigned"][1]["checkpoint"].as_str().unwrap();
@@ -169,7 +169,10 @@ fn a_quorum_vouches_for_a_receipt_and_dates_its_seal() {
     let strict = under(&format!("{lines}quorum c\n"), &registry);
     strict.write("receipt.json", user.read("receipt.json"));
     assert_eq!(failed(&strict.json("verify receipt.json --offline", 1)), "witnesses");
-    assert_eq!(each(&strict.json("audit", 1)["faults"], "kind"), "witnesses");
+    assert_eq!(
+        each(&strict.json(&format!("audit {}", user.path("copy").display()), 1)["faults"], "kind"),
+        "witnesses"
+    );
     witnesses[2].restart().unwrap();
     assert_eq!(strict.json("verify receipt.json", 0)["log"]["vouched_by"], "witnesses");
 }
@@ -222,7 +225,7 @@ fn a_second_history_gets_no_cosignature() {
     let accomplice = under(&format!("log {}\nquorum none\n", twin.log_key), &twin);
     assert_eq!(attest(&accomplice, "1 1 1 1", 0)["attempt"], 1);
     accomplice.json("verify receipt.json", 0);
-    accomplice.json("audit", 0);
+    accomplice.json("audit --mirror copy", 0);
     witness.process.await_log("the log has signed two histories");
 
     let reader = under(&witness.policy(), &twin);
@@ -233,6 +236,17 @@ fn a_second_history_gets_no_cosignature() {
         each(&reader.json("audit", 1)["faults"], "message")
             .contains("the witness w has seen 4 entries, which this log does not begin with")
     );
+
+    // With no word from the witness, a cosigned beginning that both histories share is worth nothing.
+    let cut_off = under(&witness.policy().replace(&witness.process.url(), ""), &twin);
+    let (copy, shared) =
+        (accomplice.path("copy"), author.read("receipt.json").parse::<Value>().unwrap());
+    accomplice.write("copy/cosigned", shared["cosigned"][0]["checkpoint"].as_str().unwrap());
+    assert_eq!(
+        each(&cut_off.json(&format!("audit {}", copy.display()), 1)["faults"], "kind"),
+        "witnesses"
+    );
+    assert!(!cut_off.path(".plimsoll/checkpoints").exists());
 
     author.write("other.json", accomplice.read("receipt.json"));
     assert_eq!(failed(&author.json("verify other.json --offline", 1)), "witnesses consistency");
@@ -308,24 +322,47 @@ async fn a_new_cosignature_makes_an_old_history_no_newer() {
     );
 }
 
+#[tokio::test(flavor = "multi_thread")]
+async fn an_answer_that_the_witness_did_not_cosign_is_no_answer() {
+    let (registry, witness) = witnessed();
+    under(&witness.policy(), &registry).json("seal seal.json", 0);
+    let note = request(&format!("{}/cosigned", registry.validators[0].url()), None).text();
+    let unsigned = note[..note.rfind('\u{2014}').unwrap()].to_owned();
+    let anothers = Cosigner::new("w", key(3)).unwrap().cosign(&Note::parse(&note).unwrap(), 1);
+    for answer in [unsigned.clone(), unsigned + &anothers] {
+        let impostor = serve(Router::new().fallback(move || std::future::ready(answer.clone())));
+        let reader = under(&witness.policy().replace(&witness.process.url(), &impostor), &registry);
+        assert!(each(&reader.json("history seal.json", 0)["checks"], "name").ends_with("newest"));
+        assert!(reader.json("audit", 0)["notes"][0].as_str().unwrap().contains("did not say"));
+    }
+}
+
 #[test]
-fn a_cosignature_from_long_after_the_history_is_disclosed() {
-    let log = crate::forger::Forger::default().log(&seal("a")).commit();
+fn a_cosignature_whose_time_is_far_from_the_historys_is_disclosed() {
+    let mut log = crate::forger::Forger::default().log(&seal("a")).commit();
+    let (Leaf::Tally(tally), _) = &mut log.leaves[1] else { panic!() };
+    tally.time = Time(3_600_000);
     let (later, cosigner) =
         (log.clone().log(&seal("b")).commit(), Cosigner::new("w", key(3)).unwrap());
     let hashes: Vec<_> =
         later.leaves.iter().map(|(leaf, _)| Hash::leaf(&leaf.to_bytes())).collect();
     let user = log.reader();
     user.write("policy", format!("witness w {}\nquorum w\n", cosigner.public()));
-    for (seconds, kinds) in [(30, ""), (90, "older_than_cosignature")] {
+    for (seconds, kinds, as_of) in [
+        (3630, "", "01:00"),
+        (3500, "", "01:00"),
+        (3690, "older_than_cosignature", "01:00"),
+        (60, "clock_ahead", "00:01"),
+    ] {
         let checkpoint = later.checkpoint()
             + &cosigner.cosign(&Note::parse(&later.checkpoint()).unwrap(), seconds);
         let mut receipt: Value = log.receipt(0, &[&[0]]).parse().unwrap();
         receipt["cosigned"] = json!([{"checkpoint": checkpoint, "proof": Prover::new(&hashes[..], 4).consistency(2).unwrap()}]);
         user.write("receipt.json", receipt.to_string());
+        let report = user.json("verify receipt.json --trust policy", 0);
         assert_eq!(
-            each(&user.json("verify receipt.json --trust policy", 0)["disclosures"], "kind"),
-            kinds
+            (&*each(&report["disclosures"], "kind"), &report["log"]["time"]),
+            (kinds, &json!(format!("1970-01-01T{as_of}:00Z")))
         );
     }
 }

@@ -9,6 +9,7 @@ use std::{
 };
 
 use anyhow::Context;
+use plimsoll_canon::Digest;
 use plimsoll_service::files::{self, Readers};
 
 use crate::{Result, files::named};
@@ -16,6 +17,7 @@ use crate::{Result, files::named};
 pub(super) struct Mirror {
     folder: PathBuf,
     lock: File,
+    identity: String,
 }
 
 impl Mirror {
@@ -24,13 +26,19 @@ impl Mirror {
             fs::create_dir_all(folder.join("document"))?;
             let lock = File::options().create(true).append(true).open(folder.join(".lock"))?;
             lock.try_lock().context("another audit is writing to this mirror")?;
-            Ok(Self { folder: folder.to_owned(), lock })
+            let mark = folder.join(".mirror");
+            if !mark.exists() {
+                files::create(&mark, Digest(files::random()?).hex().as_bytes(), Readers::Anyone)?;
+            }
+            let identity =
+                format!("{} {}", folder.canonicalize()?.display(), fs::read_to_string(mark)?);
+            Ok(Self { folder: folder.to_owned(), lock, identity })
         })
     }
 
-    /// The audit's progress lies in the mirror, so that neither outlives the other.
-    pub(super) fn progress_file(&self) -> PathBuf {
-        self.folder.join(".audit")
+    /// Tells this mirror from a copy of it, and from a new one in its place.
+    pub(super) fn identity(&self) -> &str {
+        &self.identity
     }
 
     pub(super) fn checkpoint(&self) -> Option<String> {

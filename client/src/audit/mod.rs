@@ -1,14 +1,20 @@
 //! Auditing a whole log, from its tiles and documents.
 //!
 //! A receipt is whole provided that its log audits clean. An audit proves nothing about a log that
-//! others are shown, so it also holds this one against every checkpoint that it can get from elsewhere.
+//! others are shown, so it also holds this one against every checkpoint that it can get from elsewhere,
+//! and under a quorum it audits a checkpoint that the quorum has cosigned.
 
+mod known;
 mod mirror;
 mod progress;
 mod reader;
 mod source;
 
-use std::path::{Path, PathBuf};
+use std::{
+    path::{Path, PathBuf},
+    sync::atomic::Ordering,
+    time::Instant,
+};
 
 use plimsoll_audit::Replay;
 pub use plimsoll_audit::{Counts, Fault, FaultKind};
@@ -17,10 +23,15 @@ use plimsoll_tlog::{Checkpoint, Policy, TileError, TiledLog, TreeHead, Witnessed
 
 pub use self::source::Source;
 use self::{
+    known::Known,
     mirror::Mirror,
     reader::{Read, Reader},
 };
-use crate::{Error, Home, Result, Trust, memory::Memory};
+use crate::{
+    Error, Home, Result, Trust,
+    memory::Memory,
+    trust::{COSIGNATURE_POLL, COSIGNATURE_WAIT},
+};
 
 /// An audit gives up after about this many, and lists no more.
 const MAX_FAULTS: usize = 100;
@@ -55,20 +66,12 @@ pub struct Findings {
     pub counts: Counts,
     /// The entry at which this run began.
     pub resumed_at: u64,
-    /// The largest size that the policy's quorum has cosigned.
-    pub witnessed: Option<(u64, Witnessed)>,
+    /// The word of the policy's quorum on that checkpoint.
+    pub witnessed: Option<Witnessed>,
     /// What is wrong. With none, the log is clean.
     pub faults: Vec<Fault>,
     /// What could not be checked.
     pub notes: Vec<String>,
-}
-
-/// A checkpoint from elsewhere.
-struct Known {
-    holder: String,
-    note: String,
-    /// Whether a copy of the log may simply not have reached it yet.
-    may_be_ahead: bool,
 }
 
 impl Audit<'_> {
@@ -86,18 +89,22 @@ impl Audit<'_> {
         let (policy, mirror) =
             (self.trust.policy_for(&origin), self.mirror.map(Mirror::open).transpose()?);
         let memory = Memory::of(self.home, &origin, policy.logs.clone());
-        let mut notes = Vec::new();
         let cosigned = self.source.checkpoint("cosigned").ok().flatten();
-        let known = self.known(&origin, &memory, mirror.as_ref(), cosigned.clone(), &mut notes)?;
+        let (known, notes) =
+            known::gather(self, &origin, &memory, mirror.as_ref(), cosigned.as_ref())?;
+        let progress_file = self.progress_file(&policy, mirror.as_ref());
+        let progress = progress_file.as_deref().and_then(progress::load);
+
         // Fetched after all the others, so that an honest log's is no older than any of them.
-        let (checkpoint, note) = self.newest()?;
+        let (checkpoint, note, witnessed) = self.target(&policy)?;
         let signed = Checkpoint::verify_if_trusted(&note, &policy.logs);
+        let is_signed = signed.is_ok() && !policy.logs.is_empty();
         let mut findings = Findings {
-            is_signed: signed.is_ok() && !policy.logs.is_empty(),
             checkpoint,
+            is_signed,
             counts: Counts::default(),
             resumed_at: 0,
-            witnessed: None,
+            witnessed,
             faults: Vec::new(),
             notes,
         };
@@ -108,11 +115,19 @@ impl Audit<'_> {
             ));
             return Ok(findings);
         }
-        let run = Run { audit: self, policy, memory, note, cosigned };
-        match run.read(&known, mirror.as_ref(), &mut findings) {
+        if policy.has_quorum() && findings.witnessed.is_none() {
+            let message = "the policy's quorum has not cosigned this log's checkpoint, so others may be shown another";
+            findings.faults.push(Fault::new(FaultKind::Witnesses, message));
+        }
+        let cosigned = findings.witnessed.as_ref().map(|_| note.clone()).or(cosigned);
+        let run = Run { audit: self, memory, mirror, progress_file, note, cosigned };
+        match run.read(&known, progress, &mut findings) {
             Ok(()) => {}
             Err(TileError::Fetch(error)) => return Err(error),
             Err(fault) => findings.faults.push(Fault::new(FaultKind::Tile, fault)),
+        }
+        if run.mirror.is_some_and(|mirror| mirror.checkpoint() != Some(run.note)) {
+            findings.notes.push("The mirror's checkpoint is left as it was.".into());
         }
         findings.faults.truncate(MAX_FAULTS);
         Ok(findings)
@@ -129,80 +144,71 @@ impl Audit<'_> {
         Ok((Checkpoint::unverified(&note).map_err(|_| no_log())?, note))
     }
 
-    fn known(
-        &self,
-        origin: &str,
-        memory: &Memory,
-        mirror: Option<&Mirror>,
-        cosigned: Option<String>,
-        notes: &mut Vec<String>,
-    ) -> Result<Vec<Known>> {
-        let mut known = Vec::new();
-        let mirrored =
-            mirror.and_then(Mirror::checkpoint).map(|note| ("the mirror".to_owned(), note));
-        for (holder, note) in self.checkpoints.iter().cloned().chain(mirrored) {
-            if !Checkpoint::verify_if_trusted(&note, &memory.keys)
-                .is_ok_and(|it| it.origin == origin)
-            {
-                return Err(Error::Usage(format!("{holder} is not of the log {origin}")));
-            }
-            known.push(Known { holder, note, may_be_ahead: false });
-        }
-        let mut seen = |holder: &str, note: Option<String>| {
-            known.extend(note.map(|note| Known {
-                holder: holder.to_owned(),
-                note,
-                may_be_ahead: true,
-            }))
+    /// The checkpoint to audit: the newest, or under a quorum the first from there on that meets it.
+    /// Every fork shares a cosigned beginning with the true log, so an earlier one would show nothing.
+    fn target(&self, policy: &Policy) -> Result<(Checkpoint, String, Option<Witnessed>)> {
+        let ((newest, note), began) = (self.newest()?, Instant::now());
+        let witnessed = |note: String| {
+            let checkpoint = Checkpoint::unverified(&note)
+                .ok()
+                .filter(|it| it.origin == newest.origin && it.head.size >= newest.head.size)?;
+            let witnessed = policy.witnessed(&note).ok()??;
+            Some((checkpoint, note, Some(witnessed)))
         };
-        seen("this home", memory.recall().map(|(_, note)| note));
-        seen("the log's cosigned checkpoint", cosigned);
-        for sighting in self.trust.ask_witnesses(origin) {
-            notes.extend(sighting.checkpoint.is_none().then(|| {
-                format!(
-                    "The witness {} did not say what it has last seen of the log.",
-                    sighting.witness
-                )
-            }));
-            seen(&format!("the witness {}", sighting.witness), sighting.checkpoint);
+        while policy.has_quorum() {
+            let cosigned = || self.source.checkpoint("cosigned").ok().flatten();
+            if let Some(found) = witnessed(note.clone()).or_else(|| witnessed(cosigned()?)) {
+                return Ok(found);
+            } else if self.source.is_copy || began.elapsed() > COSIGNATURE_WAIT {
+                break;
+            }
+            std::thread::sleep(COSIGNATURE_POLL);
         }
-        Ok(known)
+        Ok((newest, note, None))
     }
 
-    fn progress_file(&self, origin: &str, mirror: Option<&Mirror>) -> Option<PathBuf> {
-        let own = || {
-            self.home.folder().join("audits").join(
-                &Digest::of(&[origin.as_bytes(), b"\n", self.source.name().as_bytes()]).hex()[..32],
-            )
-        };
-        mirror.map(Mirror::progress_file).or_else(|| (!self.source.is_copy).then(own))
+    /// Progress is believed, so it lies in the home, and holds only for these keys, source and mirror.
+    fn progress_file(&self, policy: &Policy, mirror: Option<&Mirror>) -> Option<PathBuf> {
+        let scope = format!(
+            "{:?}\n{}\n{}",
+            policy.logs,
+            self.source.name(),
+            mirror.map_or("", Mirror::identity)
+        );
+        let name = &Digest::of(&[scope.as_bytes()]).hex()[..32];
+        (!self.source.is_copy && !policy.logs.is_empty())
+            .then(|| self.home.folder().join("audits").join(name))
     }
 }
 
 /// An audit that has its checkpoint.
 struct Run<'a> {
     audit: &'a Audit<'a>,
-    policy: Policy,
     memory: Memory,
+    mirror: Option<Mirror>,
+    progress_file: Option<PathBuf>,
     note: String,
     cosigned: Option<String>,
 }
 
 impl Run<'_> {
-    fn read(&self, known: &[Known], mirror: Option<&Mirror>, findings: &mut Findings) -> Read<()> {
+    fn read(
+        &self,
+        known: &[Known],
+        progress: Option<(TreeHead, Replay)>,
+        findings: &mut Findings,
+    ) -> Read<()> {
         let (source, head) = (self.audit.source, findings.checkpoint.head);
         let log = TiledLog::open(source, head)?;
-        let own =
-            Known { holder: "the log".to_owned(), note: self.note.clone(), may_be_ahead: false };
-        for known in known.iter().chain([&own]) {
-            self.compare(&log, known, findings)?;
+        for known in known {
+            known.compare(&log, &self.note, source.is_copy, &self.memory, findings)?;
         }
-        let progress_file = self.audit.progress_file(&findings.checkpoint.origin, mirror);
         let mut replay = Replay::default();
-        if let Some((reached, saved)) = progress_file.as_deref().and_then(progress::load) {
-            if !contains(&log, reached)? {
+        if let Some((reached, saved)) = progress {
+            if !known::begins_with(&log, reached)? {
+                let file = self.progress_file.as_deref().unwrap_or(Path::new("")).display();
                 let message = format!(
-                    "an earlier audit read {} entries, which this log does not begin with",
+                    "an earlier audit read {} entries, which this log does not begin with; its record is {file}",
                     reached.size
                 );
                 findings.faults.push(Fault::new(FaultKind::Fork, message));
@@ -210,16 +216,27 @@ impl Run<'_> {
                 (findings.resumed_at, replay) = (reached.size, saved);
             }
         }
-        // What was kept of the other history is evidence, and must stay as it is.
-        let is_forked = !findings.faults.is_empty();
-        let (mirror, progress_file) =
-            (mirror.filter(|_| !is_forked), progress_file.as_deref().filter(|_| !is_forked));
-        let reader =
-            Reader { log: &log, source, mirror, progress_file, has_document_bundles: true.into() };
+        // Nothing is kept of what may be a second history, or it would later stand against the true one.
+        let keeps = findings.faults.is_empty();
+        let (mirror, progress_file) = (
+            self.mirror.as_ref().filter(|_| keeps),
+            self.progress_file.as_deref().filter(|_| keeps),
+        );
+        let reader = Reader {
+            log: &log,
+            source,
+            mirror,
+            progress_file,
+            has_document_bundles: true.into(),
+            lacks_a_document: false.into(),
+        };
         let mut faults = Vec::new();
         let replayed = reader.replay(&mut replay, &mut faults);
         findings.counts = replay.counts();
         findings.faults.extend(faults);
+        findings
+            .notes
+            .extend(findings.witnessed.as_ref().and_then(|it| it.clock_ahead(replay.time())));
         replayed?;
 
         if findings.faults.is_empty() {
@@ -228,60 +245,11 @@ impl Run<'_> {
         }
         // A whole copy of a log that breaks its rules is the proof that it does.
         let is_whole = findings.counts.entries == head.size
-            && findings.faults.iter().all(|it| it.kind != FaultKind::Document);
-        if let Some(mirror) = mirror.filter(|_| is_whole) {
-            self.publish(&log, mirror).map_err(TileError::Fetch)?;
-        }
-        if self.policy.has_quorum() && findings.witnessed.is_none() {
-            findings.faults.push(Fault::new(
-                FaultKind::Witnesses,
-                "no checkpoint of this log is cosigned by the policy's quorum",
-            ));
-        }
-        Ok(())
-    }
-
-    fn compare(
-        &self,
-        log: &TiledLog<&Source>,
-        Known { holder, note, may_be_ahead }: &Known,
-        findings: &mut Findings,
-    ) -> Read<()> {
-        let verified = Checkpoint::verify_if_trusted(note, &self.policy.logs)
-            .and_then(|it| Ok((it.head, self.policy.witnessed(note)?)));
-        match verified {
-            Err(error) => findings
-                .faults
-                .push(Fault::new(FaultKind::Checkpoint, format!("{holder}: {error}"))),
-            Ok((head, witnessed)) if contains(log, head)? => {
-                if let Some(witnessed) = witnessed.filter(|_| {
-                    findings.witnessed.as_ref().is_none_or(|(size, _)| *size < head.size)
-                }) {
-                    findings.witnessed = Some((head.size, witnessed));
-                }
-            }
-            Ok((head, _))
-                if head.size > log.head().size && *may_be_ahead && self.audit.source.is_copy =>
-            {
-                findings
-                    .notes
-                    .push(format!("This copy is behind: {holder} has seen {} entries.", head.size));
-            }
-            Ok((head, _)) => {
-                let what = if head.size > log.head().size {
-                    "more than this log has"
-                } else {
-                    "which this log does not begin with"
-                };
-                let message = format!(
-                    "{holder} has seen {} entries, {what}{}",
-                    head.size,
-                    self.memory.keep_both(note, &self.note)
-                );
-                findings.faults.push(Fault::new(FaultKind::Fork, message));
-            }
-        }
-        Ok(())
+            && !reader.lacks_a_document.load(Ordering::Relaxed);
+        mirror
+            .filter(|_| is_whole)
+            .map_or(Ok(()), |mirror| self.publish(&log, mirror))
+            .map_err(TileError::Fetch)
     }
 
     fn publish(&self, log: &TiledLog<&Source>, mirror: &Mirror) -> Result<()> {
@@ -290,8 +258,4 @@ impl Run<'_> {
         mirror.publish("checkpoint", &self.note)?;
         self.cosigned.as_ref().map_or(Ok(()), |note| mirror.publish("cosigned", note))
     }
-}
-
-fn contains(log: &TiledLog<&Source>, head: TreeHead) -> Read<bool> {
-    Ok(head.size <= log.head().size && log.root_at(head.size)? == head.root)
 }

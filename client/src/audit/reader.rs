@@ -39,6 +39,8 @@ pub(super) struct Reader<'a> {
     pub progress_file: Option<&'a Path>,
     /// A validator has bundles of documents, and a static copy does not.
     pub has_document_bundles: AtomicBool,
+    /// Whether the source failed to give the bytes of some digest.
+    pub lacks_a_document: AtomicBool,
 }
 
 impl Reader<'_> {
@@ -147,10 +149,10 @@ impl Reader<'_> {
     fn document(&self, digest: Digest, bundled: Option<&[u8]>) -> Result<Option<Vec<u8>>, Error> {
         let bytes =
             bundled.map_or_else(|| self.source.document(digest), |it| Ok(Some(it.to_vec())))?;
-        if let Some((mirror, bytes)) =
-            self.mirror.zip(bytes.as_ref()).filter(|(_, bytes)| Digest::of(&[bytes]) == digest)
-        {
-            mirror.keep(&document_path(digest), bytes)?;
+        match (bytes.as_ref().filter(|bytes| Digest::of(&[bytes]) == digest), self.mirror) {
+            (None, _) => self.lacks_a_document.store(true, Ordering::Relaxed),
+            (Some(bytes), Some(mirror)) => mirror.keep(&document_path(digest), bytes)?,
+            (Some(_), None) => {}
         }
         Ok(bytes)
     }

@@ -1,7 +1,7 @@
 //! What a history needs beside its own proofs before it is shown: the witnesses' word, and the other
 //! seals and records that only a search finds.
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use plimsoll_canon::Digest;
 use plimsoll_proto::v1::{ListRequest, Listing};
@@ -9,11 +9,12 @@ use plimsoll_receipt::{Cosigned, Disclosure, DisclosureKind, Receipt, Report};
 use plimsoll_tlog::{Checkpoint, Policy, TreeHead};
 
 use super::{History, Session, seen::agreement};
-use crate::{Error, Result, registry::unverified};
+use crate::{
+    Error, Result,
+    registry::unverified,
+    trust::{COSIGNATURE_POLL, COSIGNATURE_WAIT},
+};
 
-/// A ledger waits up to ten seconds for one round's quorum before it begins the next.
-const COSIGNATURE_WAIT: Duration = Duration::from_secs(15);
-const POLL: Duration = Duration::from_millis(50);
 /// Pages of cosigned checkpoints to read for the earliest that a policy accepts.
 const PAGES: usize = 8;
 const LISTED_SIBLINGS: usize = 10;
@@ -66,7 +67,7 @@ impl Session {
             match self.first_witnessed(head.size, policy).await? {
                 Some(found) => break found,
                 None if began.elapsed() > COSIGNATURE_WAIT => return Ok(()),
-                None => tokio::time::sleep(POLL).await,
+                None => tokio::time::sleep(COSIGNATURE_POLL).await,
             }
         };
         let earliest = self.first_witnessed(history.contents().first_index() + 1, policy).await?;

@@ -34,7 +34,7 @@ pub enum FaultKind {
     Checkpoint,
     /// The log has shown someone a history that this one does not contain.
     Fork,
-    /// Too few witnesses have cosigned it.
+    /// Too few witnesses have cosigned the checkpoint.
     Witnesses,
     /// A tile or bundle is missing, or does not lead to the checkpoint's root.
     Tile,

@@ -89,6 +89,11 @@ impl Replay {
         self.counts
     }
 
+    /// The time of the last leaf.
+    pub fn time(&self) -> Time {
+        self.time
+    }
+
     /// Whether the last leaf is a tally, as under any checkpoint it must be.
     pub fn is_at_tally(&self) -> bool {
         !self.in_commit

@@ -46,6 +46,8 @@ pub enum DisclosureKind {
     SiblingRecords,
     /// The witnesses' word is for a log that had grown for some time after this history was read.
     OlderThanCosignature,
+    /// The log's time is well after that of the witnesses who cosigned it.
+    ClockAhead,
     /// The history has grown since the receipt was made. Only a registry can tell.
     LoggedSince,
     /// Something about the evidence record.

@@ -84,7 +84,7 @@ impl Report {
             message: it.message.clone(),
         });
         let about_the_seal = self.contents.iter().flat_map(disclosure::of_seal);
-        let gap = self.contents.as_ref().and_then(|it| self.witnessing.gap(it));
+        let gap = self.contents.as_ref().and_then(|it| self.witnessing.disclosure(it));
         self.disclosures = warnings.chain(about_the_seal).chain(gap).collect();
         self
     }

@@ -61,10 +61,20 @@ impl Witnessing {
         self.date(later.existed_by);
     }
 
-    /// A new cosignature must not make an old history look fresh.
-    pub(crate) fn gap(&self, contents: &Contents) -> Option<Disclosure> {
-        let (size, Witnessed { time, .. }) = self.history.as_ref()?;
+    /// The time as of which a history is whole: the log's, unless the witnesses belie it.
+    pub fn as_of(&self, contents: &Contents) -> Time {
+        let belying =
+            self.history.as_ref().filter(|(_, it)| it.clock_ahead(contents.time).is_some());
+        belying.map_or(contents.time, |(_, it)| it.time)
+    }
+
+    /// Neither a new cosignature nor the log's clock may make an old history look fresh.
+    pub(crate) fn disclosure(&self, contents: &Contents) -> Option<Disclosure> {
+        let (size, witnessed @ Witnessed { time, .. }) = self.history.as_ref()?;
         let (more, read) = (size - contents.checkpoint.head.size, contents.time);
+        if let Some(message) = witnessed.clock_ahead(read) {
+            return Some(Disclosure { kind: DisclosureKind::ClockAhead, message });
+        }
         (more > 0 && time.0.saturating_sub(read.0) > USUAL_LAG_MS).then(|| Disclosure {
             kind: DisclosureKind::OlderThanCosignature,
             message: format!("The witnesses signed at {time}, when the log had {more} more entries. This history is from {read}, and shows none of those."),

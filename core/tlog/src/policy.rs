@@ -51,6 +51,15 @@ pub struct Witnessed {
     pub witnesses: Vec<String>,
 }
 
+impl Witnessed {
+    /// Says so if `logged`, a time in the cosigned log, lies well after the cosignatures. A clock that
+    /// runs ahead would make an old history look new.
+    pub fn clock_ahead(&self, logged: Time) -> Option<String> {
+        const SKEW_MS: u64 = 5 * 60_000;
+        (logged.0.saturating_sub(self.time.0) > SKEW_MS).then(|| format!("The log's clock is ahead: it says {logged} of entries that the witnesses had seen by {}.", self.time))
+    }
+}
+
 /// What is wrong with a policy file.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("line {line}: {message}")]
@@ -110,7 +119,7 @@ impl FromStr for Policy {
         }
         let message =
             "the file ends with no `quorum` line; write `quorum none` to ask for no witness".into();
-        parser.has_quorum.then_some(parser.policy).ok_or(PolicyError { line, message })
+        parser.has_quorum.then_some(parser.policy).ok_or(PolicyError { line: line.max(1), message })
     }
 }
 

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 use plimsoll::{
-    Error, Result,
+    Result,
     audit::{Audit, Findings, Source},
 };
 use serde_json::json;
@@ -23,20 +23,17 @@ pub(crate) struct Options {
     /// Keep a complete static copy of the log in this folder
     #[arg(long, value_name = "DIR")]
     mirror: Option<PathBuf>,
-    /// Also demand that this receipt is of the audited log. May be repeated
+    /// Also demand that this receipt verifies, and is of the audited log. May be repeated
     #[arg(long, value_name = "FILE")]
     receipt: Vec<PathBuf>,
-    /// Read again what an earlier audit found clean
+    /// Read again what an earlier audit found clean, and repair the mirror
     #[arg(long)]
     from_start: bool,
 }
 
 pub(crate) async fn audit(context: &Context, options: &Options) -> Result<Output> {
     let checkpoints = options.receipt.iter().map(|path| {
-        let name = path.display().to_string();
-        let (_, checkpoint) = receipt_file::identify(path)
-            .ok_or_else(|| Error::Usage(format!("{name} is not a receipt")))?;
-        Ok((name, checkpoint))
+        Ok((path.display().to_string(), receipt_file::verified(context, path)?.1.note))
     });
     let checkpoints: Vec<_> = checkpoints.collect::<Result<_>>()?;
     let run = |source: Source| {
@@ -75,7 +72,7 @@ fn show(
     let mut output = Output::new(exit, json!(counts));
     output.extend(json!({
         "outcome": outcome, "origin": origin, "size": size, "root": checkpoint.head.root, "resumed_at": resumed_at, "faults": faults, "notes": notes,
-        "witnessed": witnessed.as_ref().map(|(size, it)| json!({"size": size, "time": it.time.to_string(), "witnesses": it.witnesses})),
+        "witnessed": witnessed.as_ref().map(|it| json!({"time": it.time.to_string(), "witnesses": it.witnesses})),
     }));
     output.marked(exit, outcome.to_uppercase(), format_args!("  {origin}"));
     for fault in faults {
@@ -95,7 +92,7 @@ fn show(
     output.field(
         "Holds",
         format_args!(
-            "{} seals, {} attempts, {} records",
+            "seals: {}, attempts: {}, records: {}",
             counts.seals, counts.attempts, counts.records
         ),
     );
@@ -108,8 +105,8 @@ fn show(
             output.line(format_args!("It keeps its own rules, but {message}. Get it from the log's operator and pass --log-key."));
             output.json["error"] = json!(message);
         }
-        Some((size, it)) => output.line(format_args!(
-            "Its first {size} entries were cosigned by {} at {}.",
+        Some(it) => output.line(format_args!(
+            "Its checkpoint was cosigned by {} at {}.",
             it.witnesses.join(", "),
             it.time
         )),

@@ -2,6 +2,7 @@
 
 mod args;
 mod auditing;
+mod closing;
 mod context;
 mod listing;
 mod local;

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
-use plimsoll::{Contents, Digest, Error, History, Result, files::read_receipt};
+use plimsoll::{Contents, Digest, Error, History, Report, Result, files::read_receipt};
 use plimsoll_receipt::Receipt;
 use plimsoll_service::files::{self, Readers};
 use plimsoll_tlog::Checkpoint;
@@ -54,6 +54,22 @@ impl Out {
 pub(crate) fn identify(path: &Path) -> Option<(Digest, String)> {
     let text = path.is_file().then(|| read_receipt(path).ok()).flatten()?;
     Receipt::parse(&text).ok().map(|receipt| (receipt.subject, receipt.checkpoint))
+}
+
+/// A receipt that is given as a reference, with what it says. One that is false is of no use.
+pub(crate) fn verified(
+    context: &crate::context::Context,
+    path: &Path,
+) -> Result<(Report, Contents)> {
+    let report = context.trust().verify(&read_receipt(path)?);
+    let Some(contents) = report.contents.clone() else {
+        let cause = anyhow::anyhow!(
+            "the receipt does not verify: {}",
+            report.failure().map_or("", |it| &it.message)
+        );
+        return Err(Error::File { path: path.to_owned(), cause });
+    };
+    Ok((report, contents))
 }
 
 fn is_free(path: &Path) -> bool {

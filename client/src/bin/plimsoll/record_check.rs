@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 use plimsoll::{
     Digest, Error, History, Result, Session,
-    files::{hash_bytes, read_receipt},
+    files::hash_bytes,
     record::{self, Record, Report},
 };
 use plimsoll_receipt::Disclosure;
@@ -15,7 +15,7 @@ use crate::{
     context::{Context, Purpose},
     named::typed_digest,
     output::Output,
-    show_record,
+    receipt_file, show_record,
 };
 
 #[derive(Args)]
@@ -84,10 +84,17 @@ pub(crate) async fn check(context: &Context, options: &Options) -> Result<Output
     let asks_log = !options.offline
         && if options.receipt.is_some() { context.registry.is_some() } else { context.has_log() };
     let receipt =
-        options.receipt.as_deref().map(|path| receipt_of(context, &report, path)).transpose()?;
+        options.receipt.as_deref().map(|path| receipt_file::verified(context, path)).transpose()?;
+    if receipt
+        .as_ref()
+        .zip(report.record())
+        .is_some_and(|((_, contents), record)| contents.subject != record.digest())
+    {
+        return Err(Error::Usage("--receipt: it is not this record's receipt".into()));
+    }
     let disclosures = if asks_log && report.record().is_some() {
         let ask = async |session: &Session| {
-            if let Some(contents) = receipt.as_ref().and_then(|it| it.contents.as_ref()) {
+            if let Some((_, contents)) = &receipt {
                 session.continues(&contents.note).await?;
             }
             against_log(session, &mut report).await
@@ -95,7 +102,7 @@ pub(crate) async fn check(context: &Context, options: &Options) -> Result<Output
         let asked = context.with_session(Purpose::Consult, ask).await;
         asked.map_err(|error| error.advising("To check the record alone, add --offline."))?
     } else {
-        receipt.map(|it| it.assess(&mut report)).unwrap_or_default()
+        receipt.map(|(it, _)| it.assess(&mut report)).unwrap_or_default()
     };
     let mut output = show_record::checked(&report, &disclosures, &options.record);
     let unrelated =
@@ -109,21 +116,6 @@ pub(crate) async fn check(context: &Context, options: &Options) -> Result<Output
     );
     output.json["copies"] = json!(copies);
     Ok(output)
-}
-
-fn receipt_of(context: &Context, report: &Report, path: &Path) -> Result<plimsoll::Report> {
-    let receipt = context.trust().verify(&read_receipt(path)?);
-    let unusable = |why: &str| Error::Usage(format!("{}: {why}", path.display()));
-    match (&receipt.contents, report.record()) {
-        (None, _) => Err(unusable(&format!(
-            "the receipt does not verify: {}",
-            receipt.failure().map_or("", |it| &it.message)
-        ))),
-        (Some(contents), Some(record)) if contents.subject != record.digest() => {
-            Err(unusable("it is not this record's receipt"))
-        }
-        _ => Ok(receipt),
-    }
 }
 
 async fn against_log(session: &Session, report: &mut Report) -> Result<Vec<Disclosure>> {

@@ -14,6 +14,7 @@ use serde_json::json;
 
 use crate::{
     args::Out,
+    closing::closing,
     context::{Context, Purpose},
     logging,
     named::Named,
@@ -208,7 +209,7 @@ async fn publish(context: &Context, path: &Path, out: &Out) -> Result<Output> {
         ));
     }
     show::evidence(&mut output, &history.report);
-    show::closing(&mut output, context, &history.report, &out.write(history)?);
+    closing(&mut output, context, &history.report, &out.write(history)?);
     Ok(output)
 }
 

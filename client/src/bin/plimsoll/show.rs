@@ -10,6 +10,7 @@ use plimsoll_receipt::Status;
 use serde_json::{Value, json};
 
 use crate::{
+    closing::closing,
     context::Context,
     output::{Exit, Output},
     show_record,
@@ -193,103 +194,7 @@ fn not_checked(output: &mut Output, statement: &Statement) {
     }
 }
 
-/// What ends every result: the receipt, the disclosures, and who vouches for it as of when.
-pub(crate) fn closing(output: &mut Output, context: &Context, report: &Report, receipt: &Path) {
-    output.json["receipt"] = json!(receipt.to_string_lossy());
-    output.json["outcome"] = json!(report.outcome());
-    output.json["checks"] = json!(report.checks);
-    output.json["disclosures"] = json!(report.disclosures);
-    output.json["attempts"] = report
-        .contents
-        .iter()
-        .filter_map(Contents::claim)
-        .flat_map(|it| &it.attempts)
-        .map(attempt_json)
-        .collect();
-    let Some(contents) = &report.contents else { return };
-
-    let (origin, size, time) =
-        (&contents.checkpoint.origin, contents.checkpoint.head.size, contents.time);
-    let status =
-        |name| report.checks.iter().find(|check| check.name == name).map(|check| check.status);
-    let (witnessed, existed_by) = (&report.witnessing.history, report.witnessing.existed_by);
-    let (signed, contradicted) = (
-        status("checkpoint") == Some(Status::Passed),
-        status("consistency") == Some(Status::Failed),
-    );
-    let (voucher, who) = match context.own_log_key() {
-        _ if contradicted => ("nobody", "But the log now contradicts that.".to_owned()),
-        _ if !signed => (
-            "nobody",
-            format!(
-                "Nobody vouches for that: no key is trusted for the log {origin}. Get it from the log's operator and pass --log-key."
-            ),
-        ),
-        _ if status("witnesses") == Some(Status::Failed) => (
-            "nobody",
-            format!(
-                "The operator of {origin} says so, but the witnesses that the policy asks for do not."
-            ),
-        ),
-        _ if let Some((later, it)) = witnessed => {
-            let gap = if *later > size {
-                format!(
-                    " The log had by then gained {} more entries, which this history does not cover.",
-                    later - size
-                )
-            } else {
-                String::new()
-            };
-            (
-                "witnesses",
-                format!(
-                    "The operator of {origin} vouches for that, and at {} so did {}.{gap}",
-                    it.time,
-                    it.witnesses.join(", ")
-                ),
-            )
-        }
-        Some(own) if own.name() == origin => {
-            ("local_log", "The log is this home's own, and convinces no one else.".to_owned())
-        }
-        _ => ("operator", format!("The operator of {origin} vouches for that.")),
-    };
-    output.json["seal_hash"] = json!(contents.claim().map(|claim| claim.hash));
-    output.json["log"] =
-        json!({ "origin": origin, "size": size, "time": time.to_string(), "vouched_by": voucher });
-    if let Some((size, it)) = witnessed {
-        output.json["log"]["witnessed"] =
-            json!({ "size": size, "time": it.time.to_string(), "witnesses": it.witnesses });
-    }
-    if let Some(time) = existed_by {
-        output.json["log"]["existed_by"] = json!(time.to_string());
-        output.field("Existed", format_args!("by {time}, on the witnesses' word"));
-    }
-    if let Some(claim) = contents.claim() {
-        output.field("Seal", claim.hash);
-    }
-    output.field(
-        "Receipt",
-        format_args!(
-            "{} ({})",
-            receipt.display(),
-            if voucher == "nobody" { "not verified" } else { "verified" }
-        ),
-    );
-    output.notes(report.disclosures.iter().map(|it| &it.message));
-    output.line("");
-    let stated = if contents.record.is_some() {
-        "measurements are their signers'"
-    } else {
-        "aggregates are the author's"
-    };
-    output.line(format_args!(
-        "The {stated} own statement. The history is whole as of {time}, at log size {size}."
-    ));
-    output.line(who);
-}
-
-fn attempt_json(attempt: &Attempt) -> Value {
+pub(crate) fn attempt_json(attempt: &Attempt) -> Value {
     let Attempt { number, digest, index, time, attestation, judgement, .. } = attempt;
     json!({
         "attempt": number, "verdict": judgement.verdict, "digest": digest, "index": index, "time": time.to_string(),
