@@ -12,7 +12,6 @@ use crate::{Home, memory::Memory};
 pub(crate) const COSIGNATURE_WAIT: Duration = Duration::from_secs(15);
 pub(crate) const COSIGNATURE_POLL: Duration = Duration::from_millis(50);
 const WITNESS_TIMEOUT: Duration = Duration::from_secs(3);
-const MAX_CHECKPOINT_BYTES: u64 = 128 << 10;
 
 /// The logs and the witnesses against which checkpoints are verified.
 #[derive(Debug, Clone)]
@@ -81,7 +80,7 @@ impl Trust {
             (self.policy_for(origin), format!("{}/checkpoint", Checkpoint::origin_hash(origin)));
         let ask = |key: &WitnessKey, url: &str| {
             let reply =
-                Http::new(url, WITNESS_TIMEOUT).ok()?.get(&path, MAX_CHECKPOINT_BYTES).ok()?;
+                Http::new(url, WITNESS_TIMEOUT).ok()?.get(&path, Checkpoint::MAX_BYTES).ok()?;
             let note = String::from_utf8(reply.body).ok()?;
             Note::parse(&note).ok()?.cosignature(key).ok()??;
             (Checkpoint::verify(&note, &policy.logs).ok()?.origin == origin).then_some(note)

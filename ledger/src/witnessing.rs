@@ -7,7 +7,7 @@ use std::{path::Path, sync::Arc, time::Duration};
 
 use anyhow::{Context, bail, ensure};
 use plimsoll_service::{Http, Reply};
-use plimsoll_tlog::{AddCheckpoint, Note, Policy, Proof, WitnessKey};
+use plimsoll_tlog::{AddCheckpoint, Checkpoint, Note, Policy, Proof, WitnessKey};
 use tokio::{
     sync::watch,
     time::{sleep, timeout},
@@ -24,7 +24,6 @@ const PAUSE: Duration = Duration::from_secs(1);
 const LONGEST_PAUSE: Duration = Duration::from_secs(8);
 /// How long a call may take, and how long a round waits for its quorum.
 const PATIENCE: Duration = Duration::from_secs(10);
-const MAX_REPLY_BYTES: u64 = 128 << 10;
 
 pub(crate) fn start(
     store: &Arc<Store>,
@@ -149,6 +148,6 @@ impl Link {
         // Anyone may pass a witness a newer checkpoint of ours. The next round catches up with it.
         let proof = proof.context("it is ahead of this round")?;
         let request = AddCheckpoint { old_size, proof, checkpoint: signed.checkpoint.clone() };
-        self.http.post("add-checkpoint", &request.to_string(), MAX_REPLY_BYTES)
+        self.http.post("add-checkpoint", &request.to_string(), Checkpoint::MAX_BYTES)
     }
 }

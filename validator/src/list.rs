@@ -103,13 +103,8 @@ fn listing(found: &v1::Found) -> Option<v1::Listing> {
     else {
         return None;
     };
-    let text = |path: &[&str]| {
-        path.iter()
-            .try_fold(&document, |it, name| it.get(name))
-            .and_then(Json::as_str)
-            .unwrap_or_default()
-            .to_owned()
-    };
+    let text =
+        |path: &[&str]| document.at(path).and_then(Json::as_str).unwrap_or_default().to_owned();
     let (kind, name) = if entry.action.is_event() {
         ("record", ["payload", "record_id"])
     } else {

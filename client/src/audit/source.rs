@@ -11,7 +11,7 @@ use std::{
 use anyhow::anyhow;
 use plimsoll_canon::{Digest, MAX_DOCUMENT_BYTES};
 use plimsoll_service::{Http, Reply};
-use plimsoll_tlog::{Layer, TILE_WIDTH, Tile, Tiles};
+use plimsoll_tlog::{Checkpoint, Layer, TILE_WIDTH, Tile, Tiles};
 use tokio::runtime::Handle;
 use tonic::transport::Channel;
 use tower::ServiceExt;
@@ -20,7 +20,6 @@ use crate::{Error, Result, Session, files::named};
 
 const TIMEOUT: Duration = Duration::from_mins(5);
 const PAUSES_MS: [u64; 4] = [50, 250, 1000, 2000];
-const MAX_CHECKPOINT_BYTES: u64 = 128 << 10;
 /// With its prefix.
 const DOCUMENT_BYTES: u64 = MAX_DOCUMENT_BYTES as u64 + 32;
 
@@ -73,7 +72,7 @@ impl Source {
 
     pub(super) fn checkpoint(&self, path: &str) -> Result<Option<String>> {
         Ok(self
-            .get(path, MAX_CHECKPOINT_BYTES)?
+            .get(path, Checkpoint::MAX_BYTES)?
             .map(|bytes| String::from_utf8_lossy(&bytes).into_owned()))
     }
 

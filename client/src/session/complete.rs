@@ -165,8 +165,21 @@ impl Session {
 
     /// A history as a reader should have it: no older than what the witnesses have seen, and complete.
     pub async fn present(&self, digest: Digest) -> Result<Option<History>> {
+        self.present_either(digest, None).await
+    }
+
+    /// As [`Self::present`], with `otherwise` taken if the log does not have `digest`.
+    pub async fn present_either(
+        &self,
+        digest: Digest,
+        otherwise: Option<Digest>,
+    ) -> Result<Option<History>> {
         let silent = self.ask_witnesses().await?;
-        let Some(mut history) = self.find(digest).await? else { return Ok(None) };
+        let found = match (self.find(digest).await?, otherwise) {
+            (None, Some(other)) => self.find(other).await?,
+            (found, _) => found,
+        };
+        let Some(mut history) = found else { return Ok(None) };
         self.complete(&mut history).await?;
         if !silent.is_empty() {
             history.report.skip(

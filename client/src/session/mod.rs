@@ -50,8 +50,7 @@ impl History {
     /// The seal, and its attempts. Fails for the history of a record.
     pub fn claim(&self) -> Result<&Claim> {
         let contents = self.contents();
-        let claim = contents.claim().filter(|_| contents.record.is_none());
-        claim.ok_or_else(|| {
+        contents.own_claim().ok_or_else(|| {
             Error::Usage(format!("{} is an evidence record, not a seal", contents.subject))
         })
     }

@@ -95,6 +95,11 @@ impl<'a> Json<'a> {
         self.members().iter().find(|(key, _)| key == name).map(|(_, value)| value)
     }
 
+    /// What lies at the end of `path`, which names a member of each object on the way.
+    pub fn at(&self, path: &[&str]) -> Option<&Self> {
+        path.iter().try_fold(self, |it, name| it.get(name))
+    }
+
     /// The members of an object; nothing for any other value.
     pub fn members(&self) -> &[(Cow<'a, str>, Self)] {
         if let Self::Object(members) = self { members } else { &[] }

@@ -33,9 +33,7 @@ pub struct Registration {
 
 impl Registration {
     pub(crate) fn of(payload: &Json<'_>) -> Self {
-        let at = |path: &[&str]| {
-            path.iter().try_fold(payload, |it, name| it.get(name)).unwrap_or(&Json::Null)
-        };
+        let at = |path: &[&str]| payload.at(path).unwrap_or(&Json::Null);
         let claimed = [
             &["claim", "statement"][..],
             &["claim", "scope"],

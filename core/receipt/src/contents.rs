@@ -31,6 +31,11 @@ impl Contents {
         self.claims.iter().find(|claim| claim.hash == hash)
     }
 
+    /// The seal that the receipt is about; none if it is about a record.
+    pub fn own_claim(&self) -> Option<&Claim> {
+        self.claim().filter(|_| self.record.is_none())
+    }
+
     /// The position of the subject's first entry.
     pub fn first_index(&self) -> u64 {
         let record = self.record.as_ref().map(|it| it.entries[0].0);
@@ -47,8 +52,8 @@ impl Contents {
 
     /// Why a release that needs a pass may not go ahead, if it may not.
     pub fn require_pass(&self) -> Result<(), String> {
-        let claim = self.claim().filter(|_| self.record.is_none());
-        let claim = claim.ok_or("an evidence record has layers, and no single verdict")?;
+        let claim =
+            self.own_claim().ok_or("an evidence record has layers, and no single verdict")?;
         let planned = claim.seal.planned_attempts;
         let latest = claim.attempts.last().ok_or("no attempt is logged")?;
         let (number, verdict) = (latest.number, latest.judgement.verdict);

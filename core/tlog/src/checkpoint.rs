@@ -14,6 +14,9 @@ pub struct Checkpoint {
 }
 
 impl Checkpoint {
+    /// The most that is read of one over a network: room for 16 signature lines of the largest kind.
+    pub const MAX_BYTES: u64 = 128 << 10;
+
     /// Writes and signs the checkpoint of `head`.
     pub fn sign(head: &TreeHead, signer: &LogSigner) -> String {
         signer.sign(&format!("{}\n{}\n{}\n", signer.public().name(), head.size, head.root))

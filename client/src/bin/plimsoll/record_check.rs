@@ -120,13 +120,8 @@ pub(crate) async fn check(context: &Context, options: &Options) -> Result<Output
 
 async fn against_log(session: &Session, report: &mut Report) -> Result<Vec<Disclosure>> {
     let Some(record) = report.record() else { return Ok(Vec::new()) };
-    let history = match (
-        session.present(record.digest()).await?,
-        record.registration().procedure.seal_hash,
-    ) {
-        (None, Some(seal)) => session.present(seal).await?,
-        (found, _) => found,
-    };
+    let seal = record.registration().procedure.seal_hash;
+    let history = session.present_either(record.digest(), seal).await?;
     // The lineage names an event, so the log cannot give another parent, and may give more of it than a file.
     if let Some(lineage) = &record.registration().claim.lineage
         && let Some(Ok(parent)) =
