@@ -4,6 +4,7 @@
 mod api;
 mod audits;
 mod authoring;
+mod bombs;
 mod conformance;
 mod datasets;
 mod disclosures;

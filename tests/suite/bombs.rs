@@ -1,0 +1,1 @@
+//! Input that is small on disk and huge, deep or slow when read.
