@@ -6,14 +6,14 @@
 use std::{
     fs::{self, File, TryLockError},
     net::SocketAddr,
-    path::PathBuf,
+    path::{Path, PathBuf},
     time::Duration,
 };
 
 use plimsoll_canon::Digest;
-use plimsoll_ledger::{Directories, Ledger};
+use plimsoll_ledger::{Data, Directories, Ledger, Secrets, Settings};
 use plimsoll_service::{
-    Listen, Service, Token,
+    Listen, Service,
     files::{self, Readers},
 };
 use plimsoll_tlog::{LogKey, Policy};
@@ -52,8 +52,9 @@ impl Embedded {
         match turn {
             Turn::Served(url) => Ok((Session::connect(&url, home, own(), PATIENCE).await?, None)),
             Turn::Ours(lock) => {
+                let brief = Settings { is_brief: true, ..Settings::default() };
                 let (embedded, validator) =
-                    Self::start(home, lock, None, CancellationToken::new()).await?;
+                    Self::start(home, lock, &brief, CancellationToken::new()).await?;
                 let channel = validator.serve_in_process();
                 match Session::over(channel, "the embedded log", home, own(), PATIENCE).await {
                     Ok(session) => Ok((session, Some(embedded))),
@@ -77,18 +78,19 @@ impl Embedded {
                 return Err(Error::Usage(format!("this home's log is already served at {url}")));
             }
         };
-        let incoming = options.bind(address).map_err(Error::usage)?;
-        let (embedded, validator) = Self::start(home, lock, witnesses, shutdown).await?;
+        let listener = options.bind(address).map_err(Error::usage)?;
+        let settings = Settings { witnesses, ..Settings::default() };
+        let (embedded, validator) = Self::start(home, lock, &settings, shutdown).await?;
         let (url, _notice) = named(&notice_file(home), || {
-            let url = format!("http://{}", incoming.local_addr()?);
+            let url = format!("http://{}", listener.address);
             fs::remove_file(notice_file(home)).ok();
             Ok((
                 url.clone(),
                 files::create_locked(&notice_file(home), url.as_bytes(), Readers::Owner)?,
             ))
         })?;
-        ready(&url, &named(home.folder(), || directories(home.log_folder()).log_key())?);
-        let served = validator.serve(incoming).await;
+        ready(&url, &named(home.folder(), || directories(&home.log_folder()).data.log_key())?);
+        let served = validator.serve(&listener).await;
         embedded.close().await.and(named(home.folder(), || served))
     }
 
@@ -96,8 +98,7 @@ impl Embedded {
     pub async fn close(self) -> Result<()> {
         self.shutdown.cancel();
         let stopped = self.ledger.stop().await;
-        named(&self.home.log_folder(), || stopped)?.released().await;
-        Ok(())
+        named(&self.home.log_folder(), || stopped)
     }
 
     async fn wait(home: &Home, waiting: impl FnOnce()) -> Result<Turn> {
@@ -130,21 +131,21 @@ impl Embedded {
     async fn start(
         home: &Home,
         lock: File,
-        witnesses: Option<Policy>,
+        settings: &Settings,
         shutdown: CancellationToken,
     ) -> Result<(Self, Service)> {
-        let (folder, log) = (home.log_folder(), directories(home.log_folder()));
+        let (folder, log) = (home.log_folder(), directories(&home.log_folder()));
         let started = async {
             if !folder.exists() {
                 // Made aside and then moved, so that a kill leaves a whole log or none.
                 let new = tempfile::tempdir_in(home.folder())?;
-                directories(new.path().to_owned())
+                directories(new.path())
                     .init(&format!("local/{}", &Digest(files::random()?).hex()[..16]))?;
                 fs::rename(new.keep(), &folder)?;
                 File::open(home.folder())?.sync_all()?;
             }
-            let (ledger, service) = Ledger::start(&log, witnesses, shutdown.clone()).await?;
-            let token = Token::read(&log.token_file())?;
+            let (ledger, service) = Ledger::start(&log, settings, shutdown.clone()).await?;
+            let token = log.secrets.token()?;
             Ok((
                 ledger,
                 plimsoll_validator::start(service.serve_in_process(), token, shutdown.clone())
@@ -157,10 +158,11 @@ impl Embedded {
     }
 }
 
-fn directories(mut folder: PathBuf) -> Directories {
-    let data = folder.join("data");
-    folder.push("secrets");
-    Directories { data, secrets: folder }
+fn directories(folder: &Path) -> Directories {
+    Directories {
+        data: Data { folder: folder.join("data") },
+        secrets: Secrets { folder: folder.join("secrets") },
+    }
 }
 
 fn notice_file(home: &Home) -> PathBuf {

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use plimsoll_proto::v1::Refusal;
+use plimsoll_service::SourceError;
 use plimsoll_shape::Violations;
 
 /// A result with this crate's [`Error`].
@@ -72,6 +73,16 @@ impl Error {
 
     pub(crate) fn is_not_found(&self) -> bool {
         matches!(self, Self::Refused(refusal) if refusal.code() == tonic::Code::NotFound)
+    }
+}
+
+impl From<SourceError> for Error {
+    fn from(error: SourceError) -> Self {
+        match error {
+            SourceError::Address(_) => Self::usage(error),
+            SourceError::File(path, cause) => Self::File { path, cause: cause.into() },
+            SourceError::Unreachable(registry, cause) => Self::Unreachable { registry, cause },
+        }
     }
 }
 

@@ -12,7 +12,7 @@ use crate::{Error, Result};
 /// How long one try may take, and each piece of a history after the first.
 const DEADLINE: Duration = Duration::from_mins(1);
 /// How long to go on trying: enough for a service to restart.
-const PATIENCE: Duration = Duration::from_secs(20);
+pub(crate) const PATIENCE: Duration = Duration::from_secs(20);
 const FIRST_PAUSE: Duration = Duration::from_millis(25);
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 
@@ -33,6 +33,15 @@ impl Registry {
             within(client.get_checkpoint(v1::GetCheckpointRequest {})).await
         };
         Ok(self.retry(patience, call).await?.checkpoint)
+    }
+
+    /// Shows the log a checkpoint of its own that it seems to lack. Whether it heeds that is its affair.
+    pub(crate) async fn report(&self, checkpoint: &str) {
+        let call = |mut client: Client| async move {
+            let request = v1::ReportCheckpointRequest { checkpoint: checkpoint.to_owned() };
+            within(client.report_checkpoint(request)).await
+        };
+        self.retry(LONGEST_PAUSE, call).await.ok();
     }
 
     /// Also tells whether an earlier try went unanswered, and so may be what a replay repeats.
@@ -150,7 +159,8 @@ impl Registry {
                 }
                 Err(_) => {}
             }
-            tokio::time::sleep(pause).await;
+            // Clients that were all refused at once must not all come back at once.
+            tokio::time::sleep(pause.mul_f32(0.5 + fastrand::f32())).await;
             pause = (pause * 2).min(LONGEST_PAUSE);
         }
     }

@@ -3,28 +3,20 @@
 use std::time::Duration;
 
 use plimsoll_receipt::{Contents, Report};
-use plimsoll_service::Http;
-use plimsoll_tlog::{Checkpoint, LogKey, Note, Policy, Witness, WitnessKey};
+use plimsoll_service::Sighting;
+use plimsoll_tlog::{Checkpoint, LogKey, Policy};
 
 use crate::{Home, memory::Memory};
 
 /// A ledger waits up to ten seconds for one round's quorum before it begins the next.
 pub(crate) const COSIGNATURE_WAIT: Duration = Duration::from_secs(15);
 pub(crate) const COSIGNATURE_POLL: Duration = Duration::from_millis(50);
-const WITNESS_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// The logs and the witnesses against which checkpoints are verified.
 #[derive(Debug, Clone)]
 pub struct Trust {
     policy: Policy,
     own_log: Option<LogKey>,
-}
-
-/// What a witness says is the newest checkpoint that it has seen of a log.
-pub(crate) struct Sighting {
-    pub witness: String,
-    /// `None` if it gave none that both it and the log have signed.
-    pub checkpoint: Option<String>,
 }
 
 impl From<Policy> for Trust {
@@ -73,31 +65,8 @@ impl Trust {
         policy
     }
 
-    /// Asks, all at once, each witness that has a URL. Only that gets round a log which shows a reader
-    /// an old checkpoint with its old cosignatures. Blocks for up to three seconds.
     pub(crate) fn ask_witnesses(&self, origin: &str) -> Vec<Sighting> {
-        let (policy, path) =
-            (self.policy_for(origin), format!("{}/checkpoint", Checkpoint::origin_hash(origin)));
-        let ask = |key: &WitnessKey, url: &str| {
-            let reply =
-                Http::new(url, WITNESS_TIMEOUT).ok()?.get(&path, Checkpoint::MAX_BYTES).ok()?;
-            let note = String::from_utf8(reply.body).ok()?;
-            Note::parse(&note).ok()?.cosignature(key).ok()??;
-            (Checkpoint::verify(&note, &policy.logs).ok()?.origin == origin).then_some(note)
-        };
-        std::thread::scope(|scope| {
-            let asking = policy.witnesses().iter().filter_map(|Witness { key, url }| {
-                let url = url.as_ref()?;
-                Some((key.name().to_owned(), scope.spawn(|| ask(key, url))))
-            });
-            let asking: Vec<_> = asking.collect();
-            asking
-                .into_iter()
-                .map(|(witness, answer)| Sighting {
-                    witness,
-                    checkpoint: answer.join().ok().flatten(),
-                })
-                .collect()
-        })
+        let policy = self.policy_for(origin);
+        plimsoll_service::ask_witnesses(policy.witnesses(), origin, &policy.logs)
     }
 }

@@ -4,7 +4,9 @@
 
 use bytes::{Buf, BufMut};
 use plimsoll_canon::Digest;
-use plimsoll_tlog::Hash;
+use plimsoll_tlog::{Frontier, Hash, Leaf, Tally, TreeHead};
+
+use crate::error::{Error, Result};
 
 const MAGIC: &[u8] = b"\xffBATCH1\n";
 pub(crate) const HEADER_BYTES: usize = 44;
@@ -31,6 +33,7 @@ pub(crate) struct Location {
 
 pub(crate) struct Record<'a> {
     pub leaf: &'a [u8],
+    pub document: &'a [u8],
     pub label: &'a [u8],
     pub location: Location,
 }
@@ -55,7 +58,7 @@ impl BatchBuilder {
     pub(crate) fn push<'a>(
         &mut self,
         leaf: &'a [u8],
-        document: &[u8],
+        document: &'a [u8],
         label: &'a [u8],
     ) -> Record<'a> {
         let location = Location {
@@ -69,7 +72,7 @@ impl BatchBuilder {
         for part in [leaf, document, label] {
             self.bytes.put_slice(part);
         }
-        Record { leaf, label, location }
+        Record { leaf, document, label, location }
     }
 
     pub(crate) fn finish(mut self, root: &Hash) -> Batch {
@@ -116,6 +119,25 @@ impl Batch {
         Digest(self.hash_at(self.bytes.len() - 32))
     }
 
+    /// Its leaves with their records, and the tally that is the last of them.
+    pub(crate) fn leaves(&self) -> Result<(Vec<(Leaf, Record<'_>)>, Tally)> {
+        let decode = || {
+            let leaves =
+                self.records()?.into_iter().map(|it| Some((Leaf::parse(it.leaf).ok()?, it)));
+            let leaves: Vec<_> = leaves.collect::<Option<_>>()?;
+            let &(Leaf::Tally(tally), _) = leaves.last()? else { return None };
+            Some((leaves, tally))
+        };
+        decode()
+            .ok_or(Error::Damaged { position: self.position, what: "a batch cannot be decoded" })
+    }
+
+    /// Adds its leaves to a tree. `None` unless that then has the root that the batch states.
+    pub(crate) fn extend(&self, tree: &mut Frontier) -> Option<TreeHead> {
+        self.records()?.iter().for_each(|record| tree.push(Hash::leaf(record.leaf)));
+        Some(tree.head()).filter(|head| head.root == self.root())
+    }
+
     /// The records, or `None` if their lengths do not add up.
     pub(crate) fn records(&self) -> Option<Vec<Record<'_>>> {
         let end = self.bytes.len() - TRAILER_BYTES;
@@ -126,9 +148,10 @@ impl Batch {
             let location =
                 Location { position, leaf: lengths.get_u16(), document: lengths.get_u32() };
             let leaf = rest.split_off(..location.leaf.into())?;
-            rest.split_off(..location.document as usize)?;
+            let document = rest.split_off(..location.document as usize)?;
             records.push(Record {
                 leaf,
+                document,
                 label: rest.split_off(..lengths.get_u16().into())?,
                 location,
             });

@@ -11,6 +11,7 @@
 
 use plimsoll_canon::{Digest, Malformed, PublicKey};
 use plimsoll_proto::v1::{DocumentKind, Found, SearchRequest, SearchResponse};
+use plimsoll_receipt::Summary;
 use plimsoll_tlog::Entry;
 
 use crate::{
@@ -40,15 +41,12 @@ fn folded(text: &str) -> String {
 
 /// The label of a history's first entry.
 pub(crate) fn label(
-    status: u8,
     author: PublicKey,
-    about: Option<Digest>,
-    name: &str,
-    model: &str,
+    Summary { name, model, about, status }: &Summary,
 ) -> Vec<u8> {
     let (named, about) =
         (short(&[&author.0, name.as_bytes()]), about.map(|it| short(&[&it.0])).unwrap_or_default());
-    [&[status][..], &named, &about, folded(name).as_bytes(), &[0], folded(model).as_bytes()]
+    [&[*status][..], &named, &about, folded(name).as_bytes(), &[0], folded(model).as_bytes()]
         .concat()
 }
 

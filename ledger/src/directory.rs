@@ -1,11 +1,11 @@
-//! The data directory and the secrets beside it.
+//! The data directory.
 //!
 //! ```text
-//! DATA/log.json     format version, origin and public key
-//! DATA/journal      every entry and document
-//! DATA/index/       sled; derived from the journal
-//! DATA/cosigned/    sled; the checkpoints that witnesses have cosigned
-//! SECRETS/log.key   SECRETS/log.vkey   SECRETS/validator.token
+//! log.json     format version, origin and first public key
+//! journal      every entry and document
+//! index/       sled; derived from the journal
+//! cosigned/    the witnesses' cosignatures
+//! halted       a checkpoint of this log that it cannot reproduce, if one is known
 //! ```
 
 use std::{
@@ -15,31 +15,46 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 use plimsoll_canon::SigningKey;
-use plimsoll_service::{
-    Token,
-    files::{self, Readers},
-};
+use plimsoll_service::files::{self, Readers};
 use plimsoll_tlog::{LogKey, LogSigner};
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+
+use crate::{Secrets, secrets::Keys, store::Store};
 
 const FORMAT: u32 = 1;
 
 /// Where a ledger keeps its log and its secrets.
 #[derive(Debug, Clone, clap::Args)]
 pub struct Directories {
-    /// The data directory
-    #[arg(long, env = "PLIMSOLL_DATA", value_name = "DIR")]
-    pub data: PathBuf,
-    /// The directory of the log's key and the validators' token
-    #[arg(long, env = "PLIMSOLL_SECRETS", value_name = "DIR")]
-    pub secrets: PathBuf,
+    /// The log.
+    #[command(flatten)]
+    pub data: Data,
+    /// Its keys.
+    #[command(flatten)]
+    pub secrets: Secrets,
 }
 
-#[derive(Serialize, Deserialize)]
-struct Identity {
+/// Where a ledger keeps its log.
+#[derive(Debug, Clone, clap::Args)]
+pub struct Data {
+    /// The data directory
+    #[arg(id = "data", long = "data", env = "PLIMSOLL_DATA", value_name = "DIR")]
+    pub folder: PathBuf,
+}
+
+/// What binds a directory to one log.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Identity {
     format: u32,
     origin: String,
-    log_key: LogKey,
+    /// The log's key until its journal says otherwise.
+    pub log_key: LogKey,
+}
+
+impl Identity {
+    pub(crate) fn new(log_key: LogKey) -> Self {
+        Self { format: FORMAT, origin: log_key.name().to_owned(), log_key }
+    }
 }
 
 impl Directories {
@@ -47,20 +62,14 @@ impl Directories {
     pub fn init(&self, origin: &str) -> Result<LogKey> {
         let key = SigningKey::from_seed(&files::random()?);
         let log_key = LogSigner::new(origin, key.clone()).context("--origin")?.public().clone();
-        let identity =
-            Identity { format: FORMAT, origin: origin.to_owned(), log_key: log_key.clone() };
+        let mut contents = self.secrets.first_files(&key, &log_key)?;
         // The identity comes last: a directory that has one is whole.
-        let contents = [
-            (self.key_file(), key.to_pem(), Readers::Owner),
-            (self.secrets.join("log.vkey"), format!("{log_key}\n"), Readers::Anyone),
-            (self.token_file(), const_hex::encode(files::random::<32>()?) + "\n", Readers::Owner),
-            (self.journal_file(), String::new(), Readers::Anyone),
-            (
-                self.identity_file(),
-                serde_json::to_string_pretty(&identity)? + "\n",
-                Readers::Anyone,
-            ),
-        ];
+        contents.push((self.data.journal(), String::new(), Readers::Anyone));
+        contents.push((
+            self.data.identity_file(),
+            json(&Identity::new(log_key.clone())),
+            Readers::Anyone,
+        ));
         for (path, ..) in &contents {
             // A second tree under an old key would be a fork.
             ensure!(
@@ -69,75 +78,97 @@ impl Directories {
                 path.display()
             );
         }
-        for (path, text, readers) in contents {
-            files::create_folder(files::folder_of(&path))
-                .and_then(|()| files::create(&path, text.as_bytes(), readers))
-                .with_context(|| format!("cannot write {}", path.display()))?;
-        }
+        contents.iter().try_for_each(|(path, text, readers)| create(path, text, *readers))?;
         Ok(log_key)
     }
 
-    /// The public key to which the data directory is bound.
+    /// The keys to sign with, if the secrets have the one that the log has come to.
+    pub(crate) fn keys(&self, store: &Store) -> Result<Keys> {
+        let (first, changes) = (self.data.log_key()?, store.key_changes()?);
+        let keys = Keys::choose(self.secrets.signers(first.name())?, &first, changes.last());
+        keys.map_err(|wanted| {
+            anyhow::anyhow!(
+                "{} is not the key of the log in {}, which is {wanted}",
+                self.secrets.key_file().display(),
+                self.data.folder.display()
+            )
+        })
+    }
+}
+
+impl Data {
+    /// The public key with which the data directory began.
     pub fn log_key(&self) -> Result<LogKey> {
-        #[derive(Deserialize)]
-        struct Versioned {
-            format: u32,
-        }
-        let (path, data) = (self.identity_file(), self.data.display());
+        Ok(self.identity()?.log_key)
+    }
+
+    pub(crate) fn identity(&self) -> Result<Identity> {
+        let (path, data) = (self.identity_file(), self.folder.display());
+        ensure!(
+            path.exists() || !self.manifest_file().exists(),
+            "{data} is a backup; make a data directory of it with `plimsoll-ledger restore`"
+        );
         ensure!(
             path.exists(),
             "{data} holds no log; mount its volume, or make a new log with `plimsoll-ledger init`"
         );
-        let (text, unreadable) = (read(&path)?, || format!("cannot read {}", path.display()));
-        let Versioned { format } = serde_json::from_str(&text).with_context(unreadable)?;
-        ensure!(
-            format == FORMAT,
-            "{data} is in format {format}, and this ledger reads format {FORMAT}"
-        );
-        Ok(serde_json::from_str::<Identity>(&text).with_context(unreadable)?.log_key)
+        let identity: Identity = read_versioned(&path)?;
+        ensure!(identity.origin == identity.log_key.name(), "{} is damaged", path.display());
+        Ok(identity)
     }
 
-    /// The file of the token that validators present.
-    pub fn token_file(&self) -> PathBuf {
-        self.secrets.join("validator.token")
+    pub(crate) fn journal(&self) -> PathBuf {
+        self.folder.join("journal")
     }
 
-    /// Reads the secrets, and checks that they are this log's.
-    pub(crate) fn load(&self) -> Result<(LogSigner, Token)> {
-        let (expected, path) = (self.log_key()?, self.key_file());
-        let key =
-            SigningKey::from_pem(&read(&path)?).with_context(|| path.display().to_string())?;
-        let signer = LogSigner::new(expected.name(), key)?;
-        ensure!(
-            *signer.public() == expected,
-            "{} is not the key of the log in {}",
-            path.display(),
-            self.data.display()
-        );
-        Ok((signer, Token::read(&self.token_file())?))
+    pub(crate) fn index(&self) -> PathBuf {
+        self.folder.join("index")
     }
 
-    pub(crate) fn journal_file(&self) -> PathBuf {
-        self.data.join("journal")
+    pub(crate) fn cosigned(&self) -> PathBuf {
+        self.folder.join("cosigned")
     }
 
-    pub(crate) fn index_folder(&self) -> PathBuf {
-        self.data.join("index")
+    pub(crate) fn halted(&self) -> PathBuf {
+        self.folder.join("halted")
     }
 
-    pub(crate) fn cosigned_folder(&self) -> PathBuf {
-        self.data.join("cosigned")
+    pub(crate) fn identity_file(&self) -> PathBuf {
+        self.folder.join("log.json")
     }
 
-    fn identity_file(&self) -> PathBuf {
-        self.data.join("log.json")
-    }
-
-    fn key_file(&self) -> PathBuf {
-        self.secrets.join("log.key")
+    /// A backup has this in place of an identity, so that it cannot be served.
+    pub(crate) fn manifest_file(&self) -> PathBuf {
+        self.folder.join("backup.json")
     }
 }
 
-fn read(path: &Path) -> Result<String> {
+/// Reads JSON whose `format` must be this ledger's.
+pub(crate) fn read_versioned<T: DeserializeOwned>(path: &Path) -> Result<T> {
+    #[derive(Deserialize)]
+    struct Versioned {
+        format: u32,
+    }
+    let (text, unreadable) = (read(path)?, || format!("cannot read {}", path.display()));
+    let Versioned { format } = serde_json::from_str(&text).with_context(unreadable)?;
+    ensure!(
+        format == FORMAT,
+        "{} is in format {format}, and this ledger reads format {FORMAT}",
+        files::folder_of(path).display()
+    );
+    serde_json::from_str(&text).with_context(unreadable)
+}
+
+pub(crate) fn json(value: &impl Serialize) -> String {
+    serde_json::to_string_pretty(value).expect("it is plain JSON") + "\n"
+}
+
+pub(crate) fn read(path: &Path) -> Result<String> {
     fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))
+}
+
+pub(crate) fn create(path: &Path, text: &str, readers: Readers) -> Result<()> {
+    files::create_folder(files::folder_of(path))
+        .and_then(|()| files::create(path, text.as_bytes(), readers))
+        .with_context(|| format!("cannot write {}", path.display()))
 }

@@ -36,6 +36,7 @@ impl<'a> Draft<'a> {
         self.view.set_location(index, record.location)?;
         match leaf {
             Leaf::Entry(entry) => self.extend_history(index, entry, record.label)?,
+            Leaf::Key(_) => self.view.add_key_change(index)?,
             Leaf::Tally(tally) => self.progress.time = tally.time,
         }
         Ok(index)
@@ -70,7 +71,6 @@ impl<'a> Draft<'a> {
                 latest: index,
                 slot: self.progress.subjects - 1,
                 count: 0,
-
                 owner: (!entry.action.is_event()).then_some(entry.key),
             }
         } else {

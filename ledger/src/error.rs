@@ -7,14 +7,20 @@ use std::io;
 pub(crate) enum Error {
     #[error("another ledger is using this data directory")]
     InUse,
-    #[error("the journal: {0}")]
-    Journal(#[from] io::Error),
+    #[error("the disk: {0}")]
+    Disk(io::Error),
     /// Acknowledged data is not as it was written. Never repaired, skipped or cut off.
     #[error("the journal is damaged at byte {position}: {what}")]
     Damaged { position: u64, what: &'static str },
     /// The derived state is unusable. At start-up it is then rebuilt.
     #[error("the index: {0}")]
     Index(String),
+}
+
+impl From<io::Error> for Error {
+    fn from(error: io::Error) -> Self {
+        Self::Disk(error)
+    }
 }
 
 impl From<sled::Error> for Error {

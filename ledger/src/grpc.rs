@@ -2,7 +2,10 @@
 
 use std::sync::Arc;
 
-use futures_util::{StreamExt, stream::BoxStream};
+use futures_util::{
+    StreamExt,
+    stream::{self, BoxStream},
+};
 use plimsoll_canon::{Digest, Malformed, PublicKey};
 use plimsoll_proto::{
     MAX_APPEND_SUBMISSIONS, MAX_RECORD_REQUEST_BYTES,
@@ -11,7 +14,9 @@ use plimsoll_proto::{
         ledger_server::{self, LedgerServer},
     },
 };
-use plimsoll_service::{Service, Token};
+use plimsoll_service::{Lane, Service, Token};
+use plimsoll_tlog::NoteError;
+use prost::Message;
 use tokio::sync::{Semaphore, mpsc};
 use tokio_stream::wrappers::ReceiverStream;
 use tokio_util::sync::CancellationToken;
@@ -21,12 +26,43 @@ use tonic::{
 };
 
 use crate::{
-    catalog, cosigned::Cosigned, error::Error, history::Histories, ranges, store::Store,
-    submission::Submission, writer::Queue,
+    catalog,
+    cosigned::Cosigned,
+    error::Error,
+    guard::Guard,
+    history::Histories,
+    ranges,
+    recovery::unless_sled_panics,
+    store::Store,
+    submission::Submission,
+    writer::{Queue, Writer},
 };
 
-/// Requests of one stream that may await their commit, and parts of a history that may await sending.
+/// Requests of one stream that may await their commit.
 const PIPELINE: usize = 32;
+/// The bytes of a history that may await sending, beside one more entry.
+const HISTORY_BYTES: usize = 256 << 10;
+
+/// A validator is never too slow: it passes replies on at the pace of its own clients.
+const LANES: [Lane; 3] = [
+    Lane {
+        name: "validators",
+        paths: &["/plimsoll.v1.Ledger/Append"],
+        limit: 256,
+        queue: 0,
+        request_bytes: None,
+        may_stall: true,
+    },
+    Lane {
+        name: "histories",
+        paths: &["/plimsoll.v1.Ledger/ReadHistory"],
+        limit: 128,
+        queue: 2048,
+        may_stall: true,
+        ..Lane::CALLS
+    },
+    Lane { name: "reads", limit: 8192, ..Lane::CALLS },
+];
 
 /// Reads that run at once. Each has a thread, and each thread its own heap.
 const READERS: usize = 4;
@@ -34,7 +70,7 @@ const READERS: usize = 4;
 type Reply<T> = Result<Response<T>, Status>;
 
 pub(crate) async fn service(
-    store: Arc<Store>,
+    writer: &Writer,
     queue: Queue,
     cosigned: Option<Arc<Cosigned>>,
     token: Token,
@@ -43,41 +79,73 @@ pub(crate) async fn service(
     let (health, _) = tonic_health::server::health_reporter();
     health.set_serving::<LedgerServer<Rpcs>>().await;
     let rpcs = Rpcs {
-        store,
+        reader: Reader {
+            store: Arc::clone(writer.store()),
+            turns: Arc::new(Semaphore::new(READERS)),
+        },
+        guard: Arc::clone(&writer.guard),
         queue,
         cosigned,
-        readers: Semaphore::new(READERS),
         shutdown: shutdown.clone(),
     };
     let server = LedgerServer::new(rpcs).max_decoding_message_size(MAX_RECORD_REQUEST_BYTES);
     let routes = Routes::new(InterceptedService::new(server, move |request| token.demand(request)));
-    Service { name: ledger_server::SERVICE_NAME, routes, health, shutdown }
+    Service { name: ledger_server::SERVICE_NAME, routes, lanes: LANES.into(), health, shutdown }
 }
 
 struct Rpcs {
-    store: Arc<Store>,
+    reader: Reader,
+    guard: Arc<Guard>,
     queue: Queue,
     cosigned: Option<Arc<Cosigned>>,
-    readers: Semaphore,
     shutdown: CancellationToken,
 }
 
-impl Rpcs {
+#[derive(Clone)]
+struct Reader {
+    store: Arc<Store>,
+    turns: Arc<Semaphore>,
+}
+
+impl Reader {
     /// Reads off the async threads, since sled and the journal block.
     async fn read<T: Send + 'static>(
         &self,
         read: impl FnOnce(&Store) -> Result<T, Error> + Send + 'static,
     ) -> Result<T, Status> {
-        let (store, _turn) = (Arc::clone(&self.store), self.readers.acquire().await);
-        let read = tokio::task::spawn_blocking(move || read(&store)).await;
-        Ok(read.map_err(|_| Status::internal("a read panicked"))??)
+        let (store, turn) =
+            (Arc::clone(&self.store), Arc::clone(&self.turns).acquire_owned().await);
+        let read = tokio::task::spawn_blocking(move || {
+            let _turn = turn;
+            watched(&store, read)
+        });
+        read.await.map_err(|_| Status::unavailable("the ledger is shutting down"))?
     }
+
+    async fn observe(
+        &self,
+        guard: &Arc<Guard>,
+        note: String,
+        holder: &'static str,
+    ) -> Result<Result<bool, NoteError>, Status> {
+        let guard = Arc::clone(guard);
+        self.read(move |store| guard.observe(store, &note, holder)).await
+    }
+}
+
+/// A read that finds the index broken has the ledger recover.
+fn watched<T>(store: &Store, read: impl FnOnce(&Store) -> Result<T, Error>) -> Result<T, Status> {
+    let read = unless_sled_panics(|| read(store));
+    if let Err(Error::Index(_)) = read {
+        store.stop.cancel();
+    }
+    Ok(read?)
 }
 
 #[tonic::async_trait]
 impl ledger_server::Ledger for Rpcs {
     type AppendStream = BoxStream<'static, Result<v1::AppendResponse, Status>>;
-    type ReadHistoryStream = ReceiverStream<Result<v1::ReadHistoryResponse, Status>>;
+    type ReadHistoryStream = BoxStream<'static, Result<v1::ReadHistoryResponse, Status>>;
 
     async fn append(
         &self,
@@ -86,9 +154,18 @@ impl ledger_server::Ledger for Rpcs {
         let mut requests =
             Box::pin(request.into_inner().take_until(self.shutdown.clone().cancelled_owned()));
         let (queue, (pending, replies)) = (self.queue.clone(), mpsc::channel(PIPELINE));
+        let (reader, guard) = (self.reader.clone(), Arc::clone(&self.guard));
         tokio::spawn(async move {
             while let Some(request) = requests.next().await {
-                let queued = async { Ok(queue.push(submissions(request?)?).await) }.await;
+                let queued = async {
+                    let v1::AppendRequest { submissions: sent, seen } = request?;
+                    for note in seen {
+                        // It may be of another log that was at this address, or under a former key.
+                        reader.observe(&guard, note, "a validator").await?.ok();
+                    }
+                    Ok(queue.push(submissions(sent)?).await)
+                };
+                let queued = queued.await;
                 let failed = queued.is_err();
                 if pending.send(queued).await.is_err() || failed {
                     break;
@@ -106,26 +183,44 @@ impl ledger_server::Ledger for Rpcs {
         request: Request<v1::ReadHistoryRequest>,
     ) -> Reply<Self::ReadHistoryStream> {
         let subject: Digest = request.get_ref().subject.parse().map_err(invalid("subject"))?;
-        let histories = self.read(move |store| Histories::find(store, subject)).await?;
+        let histories = self.reader.read(move |store| Histories::find(store, subject)).await?;
         let histories =
             histories.ok_or_else(|| Status::not_found("no such seal or record is in the log"))?;
-        let (store, (sender, parts)) = (Arc::clone(&self.store), mpsc::channel(PIPELINE));
+        let (store, (sender, runs)) = (Arc::clone(&self.reader.store), mpsc::channel(1));
         tokio::task::spawn_blocking(move || {
+            let (mut run, mut bytes) = (Vec::new(), 0);
             let send = |part| {
-                sender.blocking_send(Ok(v1::ReadHistoryResponse { part: Some(part) })).is_ok()
+                let response = v1::ReadHistoryResponse { part: Some(part) };
+                bytes += response.encoded_len();
+                run.push(Ok(response));
+                bytes < HISTORY_BYTES || {
+                    bytes = 0;
+                    sender.blocking_send(std::mem::take(&mut run)).is_ok()
+                }
             };
-            if let Err(error) = histories.send(&store, send) {
-                sender.blocking_send(Err(error.into())).ok();
-            }
+            let read = watched(&store, |store| histories.send(store, send));
+            run.extend(read.err().map(Err));
+            sender.blocking_send(run).ok();
         });
-        Ok(Response::new(ReceiverStream::new(parts)))
+        Ok(Response::new(ReceiverStream::new(runs).flat_map(stream::iter).boxed()))
+    }
+
+    async fn report_checkpoint(
+        &self,
+        request: Request<v1::ReportCheckpointRequest>,
+    ) -> Reply<v1::ReportCheckpointResponse> {
+        let observed =
+            self.reader.observe(&self.guard, request.into_inner().checkpoint, "a client").await?;
+        let reproduced =
+            observed.map_err(|error| Status::invalid_argument(format!("checkpoint: {error}")))?;
+        Ok(Response::new(v1::ReportCheckpointResponse { reproduced }))
     }
 
     async fn get_checkpoint(
         &self,
         _: Request<v1::GetCheckpointRequest>,
     ) -> Reply<v1::GetCheckpointResponse> {
-        let checkpoint = self.read(|store| Ok(store.signed().checkpoint.clone())).await?;
+        let checkpoint = self.reader.read(|store| Ok(store.signed().checkpoint.clone())).await?;
         Ok(Response::new(v1::GetCheckpointResponse { checkpoint }))
     }
 
@@ -134,7 +229,7 @@ impl ledger_server::Ledger for Rpcs {
         request: Request<v1::GetInclusionProofRequest>,
     ) -> Reply<v1::GetInclusionProofResponse> {
         let v1::GetInclusionProofRequest { index, tree_size } = request.into_inner();
-        let found = self.read(move |store| store.inclusion(index, tree_size)).await?;
+        let found = self.reader.read(move |store| store.inclusion(index, tree_size)).await?;
         let (leaf, proof) = found
             .ok_or_else(|| Status::out_of_range("need index < tree_size <= the log's size"))?;
         Ok(Response::new(v1::GetInclusionProofResponse {
@@ -148,7 +243,7 @@ impl ledger_server::Ledger for Rpcs {
         request: Request<v1::GetConsistencyProofRequest>,
     ) -> Reply<v1::GetConsistencyProofResponse> {
         let v1::GetConsistencyProofRequest { old_size, new_size } = request.into_inner();
-        let found = self.read(move |store| store.consistency(old_size, new_size)).await?;
+        let found = self.reader.read(move |store| store.consistency(old_size, new_size)).await?;
         let proof = found.ok_or_else(|| {
             Status::out_of_range("need 1 <= old_size <= new_size <= the log's size")
         })?;
@@ -160,7 +255,7 @@ impl ledger_server::Ledger for Rpcs {
         request: Request<v1::GetDocumentRequest>,
     ) -> Reply<v1::GetDocumentResponse> {
         let digest: Digest = request.get_ref().digest.parse().map_err(invalid("digest"))?;
-        let found = self.read(move |store| store.find_document(&digest)).await?;
+        let found = self.reader.read(move |store| store.find_document(&digest)).await?;
         let canonical =
             found.ok_or_else(|| Status::not_found("this document is not in the log"))?.into();
         Ok(Response::new(v1::GetDocumentResponse { canonical }))
@@ -172,7 +267,8 @@ impl ledger_server::Ledger for Rpcs {
     ) -> Reply<v1::FindSealsResponse> {
         let v1::FindSealsRequest { public_key, name } = request.into_inner();
         let author = PublicKey::try_from(&public_key[..]).map_err(invalid("public_key"))?;
-        let seals = self.read(move |store| catalog::find_seals(store, &author, &name)).await?;
+        let seals =
+            self.reader.read(move |store| catalog::find_seals(store, &author, &name)).await?;
         Ok(Response::new(v1::FindSealsResponse {
             seal_hashes: seals.iter().map(Digest::to_string).collect(),
         }))
@@ -180,7 +276,7 @@ impl ledger_server::Ledger for Rpcs {
 
     async fn search(&self, request: Request<v1::SearchRequest>) -> Reply<v1::SearchResponse> {
         let query = catalog::Query::try_from(request.into_inner()).map_err(invalid("query"))?;
-        self.read(move |store| query.run(store)).await.map(Response::new)
+        self.reader.read(move |store| query.run(store)).await.map(Response::new)
     }
 
     async fn get_cosigned_checkpoints(
@@ -190,7 +286,7 @@ impl ledger_server::Ledger for Rpcs {
         let cosigned =
             self.cosigned.clone().ok_or_else(|| Status::not_found("this log asks no witnesses"))?;
         let min_size = request.get_ref().min_size;
-        self.read(move |_| cosigned.from(min_size)).await.map(Response::new)
+        self.reader.read(move |_| cosigned.from(min_size)).await.map(Response::new)
     }
 
     async fn read_entries(
@@ -199,11 +295,13 @@ impl ledger_server::Ledger for Rpcs {
     ) -> Reply<v1::ReadEntriesResponse> {
         let request = request.into_inner();
         if request.watch {
-            let grown =
-                self.shutdown.run_until_cancelled(self.store.grown_past(request.start)).await;
+            let grown = self
+                .shutdown
+                .run_until_cancelled(self.reader.store.grown_past(request.start))
+                .await;
             grown.ok_or_else(|| Status::unavailable("the ledger is shutting down"))?;
         }
-        self.read(move |store| ranges::entries(store, request)).await.map(Response::new)
+        self.reader.read(move |store| ranges::entries(store, request)).await.map(Response::new)
     }
 
     async fn read_hashes(
@@ -211,24 +309,20 @@ impl ledger_server::Ledger for Rpcs {
         request: Request<v1::ReadHashesRequest>,
     ) -> Reply<v1::ReadHashesResponse> {
         let tile = request.get_ref().path.parse().map_err(invalid("path"))?;
-        let hashes = self.read(move |store| ranges::hashes(store, tile)).await?;
+        let hashes = self.reader.read(move |store| ranges::hashes(store, tile)).await?;
         let hashes =
             hashes.ok_or_else(|| Status::not_found("the log has no such tile yet"))?.into();
         Ok(Response::new(v1::ReadHashesResponse { hashes }))
     }
 }
 
-fn submissions(request: v1::AppendRequest) -> Result<Vec<Submission>, Status> {
-    if request.submissions.len() > MAX_APPEND_SUBMISSIONS {
+fn submissions(sent: Vec<v1::Submission>) -> Result<Vec<Submission>, Status> {
+    if sent.len() > MAX_APPEND_SUBMISSIONS {
         return Err(Status::invalid_argument(format!(
             "over {MAX_APPEND_SUBMISSIONS} submissions in one request"
         )));
     }
-    request
-        .submissions
-        .into_iter()
-        .map(|sent| sent.try_into().map_err(invalid("submission")))
-        .collect()
+    sent.into_iter().map(|sent| sent.try_into().map_err(invalid("submission"))).collect()
 }
 
 fn invalid(field: &'static str) -> impl Fn(Malformed) -> Status {
@@ -240,7 +334,7 @@ impl From<Error> for Status {
         tracing::error!(%error, "a read failed");
         match error {
             Error::Damaged { .. } => Self::data_loss(error.to_string()),
-            _ => Self::internal("the ledger could not read its log"),
+            _ => Self::unavailable("the ledger could not read its log"),
         }
     }
 }

@@ -76,6 +76,9 @@ impl Histories {
     /// Reads the entries and passes each part to `send`, until that returns `false`.
     pub(crate) fn send(self, store: &Store, mut send: impl FnMut(Part) -> bool) -> Result<()> {
         let size = self.signed.head.size;
+        if !send(Part::Subject(self.subject.0.to_vec().into())) {
+            return Ok(());
+        }
         for (indexes, slot) in self.subjects {
             if !send(Part::History(slot)) {
                 return Ok(());
@@ -87,11 +90,7 @@ impl Histories {
             }
         }
         let end = |tally| {
-            Part::End(HistoryEnd {
-                tally: Some(tally),
-                checkpoint: self.signed.checkpoint.clone(),
-                subject: self.subject.0.to_vec().into(),
-            })
+            Part::End(HistoryEnd { tally: Some(tally), checkpoint: self.signed.checkpoint.clone() })
         };
         prove(store, size, &[size - 1], |tally| send(end(tally))).map(drop)
     }

@@ -3,6 +3,8 @@
 //! | key | value |
 //! |---|---|
 //! | `m` | [`Progress`] |
+//! | `c` | the sum of every other key's [`fingerprint`] |
+//! | `k` | the indexes of the changes of the log's key |
 //! | `d` digest | the document's entry index; for a seal or an event 0, its [`Subject`] |
 //! | `r` seal, results digest | the index of the first attestation of those results |
 //! | `o` seal, key | that signer's open starts |
@@ -14,13 +16,16 @@
 //! | `l` or `t`, level, tile | 16 hashes of the log or of the tally tree |
 //!
 //! sled applies a batch atomically only within one tree, and never syncs the files that it keeps
-//! large values in. Hence the prefixes, and the groups of 16.
+//! large values in. Hence the prefixes, and the groups of 16. Nor does it sync its log, and after a
+//! power cut or a flipped bit it may open with some updates missing from the middle. A seal that it had
+//! forgotten would be logged twice; hence the sum.
 
-use std::{collections::HashMap, fs::File, panic, path::Path};
+use std::{collections::HashMap, fs::File, path::Path};
 
 use bytes::Buf;
 use plimsoll_canon::{Digest, PublicKey};
 use plimsoll_tlog::Time;
+use twox_hash::XxHash64;
 
 use crate::{
     batch::Location,
@@ -30,6 +35,9 @@ use crate::{
 /// sled's default is a gigabyte, and its resident size is several times the setting.
 const CACHE_BYTES: u64 = 64 << 20;
 const LOCATIONS_PER_GROUP: u64 = 16;
+/// Goes into every fingerprint, so that an index of another layout is rebuilt.
+const LAYOUT: u64 = 1;
+const SUM: &[u8] = b"c";
 const LOCATION_BYTES: usize = 14;
 
 /// How far the index has got.
@@ -57,12 +65,6 @@ pub(crate) struct Subject {
     pub owner: Option<PublicKey>,
 }
 
-pub(crate) fn open_sled(folder: &Path, cache_bytes: u64) -> Result<sled::Db> {
-    let config = sled::Config::new().path(folder).cache_capacity(cache_bytes);
-    let opened = panic::catch_unwind(panic::AssertUnwindSafe(|| config.open()));
-    Ok(opened.map_err(|_| Error::Index("sled panicked while opening".into()))??)
-}
-
 pub(crate) struct Index(sled::Db);
 
 impl Index {
@@ -74,7 +76,18 @@ impl Index {
             file.lock()?;
             file.unlock()?;
         }
-        open_sled(folder, CACHE_BYTES).map(Self)
+        Ok(Self(sled::Config::new().path(folder).cache_capacity(CACHE_BYTES).open()?))
+    }
+
+    /// Reads all of it, and fails unless it is just as some [`View::apply`] left it.
+    pub(crate) fn check(&self) -> Result<()> {
+        let mut sum = 0_u64;
+        for stored in self.0.iter() {
+            let (key, value) = stored?;
+            sum = sum.wrapping_add(if key == SUM { 0 } else { fingerprint(&key, &value) });
+        }
+        let is_sound = self.view().number(SUM)?.unwrap_or(0) == sum;
+        is_sound.then_some(()).ok_or_else(|| Error::Index("it fails its checksum".into()))
     }
 
     pub(crate) fn view(&self) -> View<'_> {
@@ -123,7 +136,17 @@ pub(crate) struct View<'a> {
 /// An absent key reads as no bytes.
 struct Value {
     bytes: Vec<u8>,
-    changed: bool,
+    is_stored: bool,
+    /// Once it is changed, the fingerprint of what it replaces.
+    replaces: Option<u64>,
+}
+
+impl Value {
+    fn change(&mut self, key: &[u8]) -> &mut Vec<u8> {
+        self.replaces
+            .get_or_insert_with(|| if self.is_stored { fingerprint(key, &self.bytes) } else { 0 });
+        &mut self.bytes
+    }
 }
 
 impl View<'_> {
@@ -133,14 +156,12 @@ impl View<'_> {
 
     /// Overwrites item `item` of a value that is a row of such items, or appends it.
     pub(crate) fn set_item(&mut self, key: &[u8], item: u64, bytes: &[u8]) -> Result<()> {
-        let value = self.value(key)?;
-        let range = item_range(item, bytes.len());
-        if value.bytes.len() < range.start {
+        let (row, range) = (self.value(key)?.change(key), item_range(item, bytes.len()));
+        if row.len() < range.start {
             return Err(inconsistent());
         }
-        value.bytes.resize(value.bytes.len().max(range.end), 0);
-        value.bytes[range].copy_from_slice(bytes);
-        value.changed = true;
+        row.resize(row.len().max(range.end), 0);
+        row[range].copy_from_slice(bytes);
         Ok(())
     }
 
@@ -151,11 +172,16 @@ impl View<'_> {
 
     /// Writes every change in one atomic step.
     pub(crate) fn apply(&mut self) -> Result<()> {
-        let mut batch = sled::Batch::default();
-        for (key, value) in self.values.iter_mut().filter(|(_, value)| value.changed) {
-            batch.insert(&key[..], &value.bytes[..]);
-            value.changed = false;
+        let (mut batch, mut sum) = (sled::Batch::default(), self.number(SUM)?.unwrap_or(0));
+        self.values.remove(SUM);
+        for (key, value) in &mut self.values {
+            if let Some(replaced) = value.replaces.take() {
+                sum = sum.wrapping_sub(replaced).wrapping_add(fingerprint(key, &value.bytes));
+                batch.insert(&key[..], &value.bytes[..]);
+                value.is_stored = true;
+            }
         }
+        batch.insert(SUM, &sum.to_be_bytes());
         Ok(self.db.apply_batch(batch)?)
     }
 
@@ -235,10 +261,16 @@ impl View<'_> {
 
     /// Adds to the end of a value.
     pub(crate) fn append(&mut self, key: &[u8], bytes: &[u8]) -> Result<()> {
-        let value = self.value(key)?;
-        value.bytes.extend(bytes);
-        value.changed = true;
+        self.value(key)?.change(key).extend(bytes);
         Ok(())
+    }
+
+    pub(crate) fn key_changes(&mut self) -> Result<Vec<u64>> {
+        Ok(self.get(b"k")?.as_chunks().0.iter().copied().map(u64::from_be_bytes).collect())
+    }
+
+    pub(crate) fn add_key_change(&mut self, index: u64) -> Result<()> {
+        self.append(b"k", &index.to_be_bytes())
     }
 
     pub(crate) fn location(&mut self, index: u64) -> Result<Location> {
@@ -256,8 +288,9 @@ impl View<'_> {
 
     fn value(&mut self, key: &[u8]) -> Result<&mut Value> {
         if !self.values.contains_key(key) {
-            let bytes = self.db.get(key)?.map(|value| value.to_vec()).unwrap_or_default();
-            self.values.insert(key.to_vec(), Value { bytes, changed: false });
+            let stored = self.db.get(key)?.map(|value| value.to_vec());
+            let (is_stored, bytes) = (stored.is_some(), stored.unwrap_or_default());
+            self.values.insert(key.to_vec(), Value { bytes, is_stored, replaces: None });
         }
         Ok(self.values.get_mut(key).expect("it was just inserted"))
     }
@@ -275,11 +308,21 @@ impl View<'_> {
         self.optional(key, |value| value.try_get_u64().ok())
     }
 
+    /// The key is new, or this view has read it.
     fn put(&mut self, key: Vec<u8>, numbers: &[u64], tail: &[u8]) {
         let bytes =
             numbers.iter().flat_map(|number| number.to_be_bytes()).chain(tail.iter().copied());
-        self.values.insert(key, Value { bytes: bytes.collect(), changed: true });
+        if let Some(read) = self.values.get_mut(&key) {
+            *read.change(&key) = bytes.collect();
+        } else {
+            let value = Value { bytes: bytes.collect(), is_stored: false, replaces: Some(0) };
+            self.values.insert(key, value);
+        }
     }
+}
+
+fn fingerprint(key: &[u8], value: &[u8]) -> u64 {
+    XxHash64::oneshot(XxHash64::oneshot(LAYOUT, key), value)
 }
 
 fn document_key(digest: &Digest) -> Vec<u8> {

@@ -14,6 +14,8 @@ use std::{
     os::unix::fs::FileExt,
     path::Path,
     sync::Arc,
+    thread::sleep,
+    time::Duration,
 };
 
 use crate::{
@@ -27,20 +29,45 @@ const MARKER: &[u8] = b"\xffCOMMIT\n";
 /// Above any batch that the writer makes, and so above any torn write.
 const MAX_BATCH_BYTES: usize = 32 << 20;
 
-/// The open file, locked against a second ledger for as long as any clone lives.
+/// A tool that looks whether a ledger is running holds the lock for a moment.
+const LOCK_TRIES: u32 = 10;
+const LOCK_PAUSE: Duration = Duration::from_millis(10);
+
+/// The open file. A ledger's is locked against a second for as long as any clone lives.
 #[derive(Clone)]
 pub(crate) struct JournalFile(Arc<File>);
+
+/// What lies at a place in the journal.
+enum Found {
+    Committed(Batch),
+    /// A whole batch whose marker is missing or damaged.
+    Unmarked(Batch),
+    /// Nothing, or a write that was never acknowledged.
+    End,
+}
 
 impl JournalFile {
     pub(crate) fn open(path: &Path) -> Result<Self> {
         let file = File::options().read(true).write(true).open(path)?;
-        file.try_lock().map_err(|error| match error {
-            TryLockError::WouldBlock => Error::InUse,
-            TryLockError::Error(error) => error.into(),
-        })?;
-        // A directory that was just copied into place may be in the page cache alone.
-        file.sync_data()?;
-        Ok(Self(Arc::new(file)))
+        for _ in 0..LOCK_TRIES {
+            if try_lock(&file)? {
+                // A directory that was just copied into place may be in the page cache alone.
+                file.sync_data()?;
+                return Ok(Self(Arc::new(file)));
+            }
+            sleep(LOCK_PAUSE);
+        }
+        Err(Error::InUse)
+    }
+
+    /// Locks it for reading; `None` if a ledger has it.
+    pub(crate) fn open_idle(path: &Path) -> Result<Option<Self>> {
+        let file = File::open(path)?;
+        Ok(try_lock(&file)?.then(|| Self(Arc::new(file))))
+    }
+
+    pub(crate) fn length(&self) -> io::Result<u64> {
+        Ok(self.0.metadata()?.len())
     }
 
     pub(crate) fn read(&self, position: u64, length: usize) -> io::Result<Vec<u8>> {
@@ -48,14 +75,14 @@ impl JournalFile {
         self.0.read_exact_at(&mut bytes, position).map(|()| bytes)
     }
 
-    /// The batch at `position`, if a whole and sound one is there.
-    pub(crate) fn batch_at(&self, position: u64) -> Result<Option<Batch>> {
-        let Some(header) = self.read_if_present(position, HEADER_BYTES)? else { return Ok(None) };
+    /// The batch at `position`, if a whole and sound one lies between there and `end`.
+    pub(crate) fn batch_at(&self, position: u64, end: u64) -> Result<Option<Batch>> {
+        let Some(header) = self.read_before(end, position, HEADER_BYTES)? else { return Ok(None) };
         let size = Batch::size(header.first_chunk().expect("it was read whole"));
         if size > MAX_BATCH_BYTES {
             return Ok(None);
         }
-        Ok(self.read_if_present(position, size)?.and_then(|bytes| Batch::check(position, bytes)))
+        Ok(self.read_before(end, position, size)?.and_then(|bytes| Batch::check(position, bytes)))
     }
 
     /// Passes each batch from `from` on to `apply`, once it is surely on disk. Then cuts off a torn
@@ -65,29 +92,61 @@ impl JournalFile {
         from: Place,
         mut apply: impl FnMut(&Batch) -> Result<()>,
     ) -> Result<Journal> {
-        let mut journal = Journal { file: self.clone(), next: from };
-        while let Some(batch) = self.batch_at(journal.next.position)? {
-            if batch.place() != journal.next {
-                return Err(journal.damaged("this batch does not follow the one before it"));
-            }
-            if self.read_if_present(end_of(&batch), MARKER.len())?.is_some_and(|it| it == MARKER) {
-                journal.pass(&batch);
-            } else {
-                // Its sync may have failed, which leaves pages that read well but will never be
-                // written. Only writing them again puts them on disk.
-                journal.append(&batch)?;
-            }
+        let (mut journal, end) = (Journal { file: self.clone(), next: from }, self.length()?);
+        loop {
+            let batch = match self.find(journal.next, end)? {
+                Found::Committed(batch) => batch,
+                Found::Unmarked(batch) => {
+                    // Its sync may have failed, which leaves pages that read well but will never be
+                    // written. Only writing them again puts them on disk.
+                    journal.append(&batch)?;
+                    batch
+                }
+                Found::End => break,
+            };
+            journal.next = after(&batch);
             apply(&batch)?;
         }
-        journal.cut_torn_tail()?;
+        let position = journal.next.position;
+        if let length @ 1.. = end.saturating_sub(position) {
+            tracing::warn!(position, length, "cutting off a write that was never acknowledged");
+            self.0.set_len(position)?;
+            journal.sync()?;
+        }
         Ok(journal)
     }
 
-    fn read_if_present(&self, position: u64, length: usize) -> io::Result<Option<Vec<u8>>> {
-        match self.read(position, length) {
-            Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => Ok(None),
-            read => read.map(Some),
+    /// Looks no further than `end`, beyond which a ledger may be writing.
+    fn find(&self, place: Place, end: u64) -> Result<Found> {
+        let position = place.position;
+        let Some(batch) = self.batch_at(position, end)? else {
+            let length = usize::try_from(end.saturating_sub(position)).unwrap_or(usize::MAX);
+            let is_torn = length <= MAX_BATCH_BYTES
+                && memchr::memmem::find(&self.read(position, length)?, MARKER).is_none();
+            let what = "a committed batch fails its checksum";
+            return is_torn.then_some(Found::End).ok_or(Error::Damaged { position, what });
+        };
+        if batch.place() != place {
+            let what = "this batch does not follow the one before it";
+            return Err(Error::Damaged { position, what });
         }
+        let marker = self.read_before(end, end_of(&batch), MARKER.len())?;
+        let is_marked = marker.is_some_and(|it| it == MARKER);
+        Ok(if is_marked { Found::Committed(batch) } else { Found::Unmarked(batch) })
+    }
+
+    fn read_before(&self, end: u64, position: u64, length: usize) -> io::Result<Option<Vec<u8>>> {
+        (position.saturating_add(length as u64) <= end)
+            .then(|| self.read(position, length))
+            .transpose()
+    }
+}
+
+fn try_lock(file: &File) -> io::Result<bool> {
+    match file.try_lock() {
+        Ok(()) => Ok(true),
+        Err(TryLockError::WouldBlock) => Ok(false),
+        Err(TryLockError::Error(error)) => Err(error),
     }
 }
 
@@ -112,38 +171,72 @@ impl Journal {
         // A crash here leaves entries that nobody was told about. Replay keeps them, and the
         // client's retry finds its attempt number already given.
         file.write_all_at(MARKER, end_of(batch))?;
-        self.pass(batch);
+        self.next = after(batch);
         Ok(())
     }
 
-    fn pass(&mut self, batch: &Batch) {
-        self.next =
-            Place { position: end_of(batch) + MARKER.len() as u64, previous: batch.checksum() };
+    pub(crate) fn sync(&self) -> Result<()> {
+        Ok(self.file.0.sync_data()?)
+    }
+}
+
+/// The batches that were committed when this was opened. It holds no lock, so a ledger may go on.
+pub(crate) struct Committed {
+    file: JournalFile,
+    next: Place,
+    end: u64,
+    /// A ledger may yet fail to sync its last batch. With none running, the next start will keep it.
+    is_idle: bool,
+}
+
+impl Committed {
+    pub(crate) fn of(path: &Path) -> Result<Self> {
+        let idle = JournalFile::open_idle(path)?;
+        Ok(Self { is_idle: idle.is_some(), ..Self::served(path)? })
     }
 
-    fn cut_torn_tail(&self) -> Result<()> {
-        let (file, position) = (&self.file.0, self.next.position);
-        let length = usize::try_from(file.metadata()?.len() - position).unwrap_or(usize::MAX);
-        if length == 0 {
-            return Ok(());
-        }
-        if length > MAX_BATCH_BYTES
-            || memchr::memmem::find(&self.file.read(position, length)?, MARKER).is_some()
-        {
-            return Err(self.damaged("a committed batch fails its checksum"));
-        }
-        tracing::warn!(position, length, "cutting off a write that was never acknowledged");
-        file.set_len(position)?;
-        Ok(file.sync_data()?)
+    /// For the ledger itself.
+    pub(crate) fn served(path: &Path) -> Result<Self> {
+        let file = JournalFile(Arc::new(File::open(path)?));
+        Ok(Self { end: file.length()?, file, next: Place::FIRST, is_idle: false })
     }
 
-    fn damaged(&self, what: &'static str) -> Error {
-        Error::Damaged { position: self.next.position, what }
+    /// Reads no more than the first `bytes`.
+    pub(crate) fn up_to(self, bytes: u64) -> Self {
+        Self { end: self.end.min(bytes), ..self }
     }
+
+    pub(crate) fn next(&mut self) -> Result<Option<Batch>> {
+        let batch = match self.file.find(self.next, self.end)? {
+            Found::Committed(batch) => batch,
+            Found::Unmarked(batch) if self.is_idle || after(&batch).position <= self.end => batch,
+            _ => return Ok(None),
+        };
+        self.next = after(&batch);
+        Ok(Some(batch))
+    }
+
+    /// The bytes that the batches so far take, with their markers.
+    pub(crate) fn position(&self) -> u64 {
+        self.next.position
+    }
+
+    pub(crate) fn unread(&self) -> u64 {
+        self.end.saturating_sub(self.next.position)
+    }
+}
+
+/// A batch with its marker.
+pub(crate) fn framed(batch: &Batch) -> Vec<u8> {
+    [batch.bytes(), MARKER].concat()
 }
 
 fn end_of(batch: &Batch) -> u64 {
     batch.place().position + batch.bytes().len() as u64
+}
+
+fn after(batch: &Batch) -> Place {
+    Place { position: end_of(batch) + MARKER.len() as u64, previous: batch.checksum() }
 }
 
 #[cfg(test)]

@@ -2,9 +2,10 @@
 
 use std::{net::SocketAddr, path::PathBuf, process::ExitCode};
 
-use clap::Parser;
-use plimsoll_ledger::{Directories, Ledger};
+use clap::{Args, Parser};
+use plimsoll_ledger::{Data, Directories, Settings, tools};
 use plimsoll_service::{Listen, files::read_policy, run_service, shutdown_on_signal};
+use plimsoll_tlog::Policy;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -37,28 +38,104 @@ enum Command {
             default_value = "127.0.0.1:7471"
         )]
         listen: SocketAddr,
-        /// A trust policy, whose witnesses are asked to cosign
-        #[arg(long, env = "PLIMSOLL_WITNESSES", value_name = "FILE")]
-        witnesses: Option<PathBuf>,
+        #[command(flatten)]
+        witnesses: Witnesses,
+        /// Refuse writes that would leave less of the data volume free [default: 5% of it, from 16 to 256]
+        #[arg(long, env = "PLIMSOLL_MIN_FREE", value_name = "MIB")]
+        min_free: Option<u32>,
         #[command(flatten)]
         options: Listen,
     },
+    /// Reads the whole journal of a data directory or a backup, also while it is served
+    #[command(after_help = "Example:\n  plimsoll-ledger fsck --data data")]
+    Fsck {
+        #[command(flatten)]
+        data: Data,
+        /// Also demand that the log contains this checkpoint, or that of this receipt. May be repeated
+        #[arg(long, env = "PLIMSOLL_CHECKPOINT", value_name = "FILE")]
+        checkpoint: Vec<PathBuf>,
+    },
+    /// Checks and copies the log, also while it is served. The secrets are not copied
+    #[command(after_help = "Example:\n  plimsoll-ledger backup --data data --to backup")]
+    Backup {
+        #[command(flatten)]
+        data: Data,
+        /// A new folder, or an earlier backup to bring up to date
+        #[arg(long, env = "PLIMSOLL_BACKUP", value_name = "DIR")]
+        to: PathBuf,
+    },
+    /// Makes a data directory from a backup, a mirror or both. It is read-only unless it reaches the checkpoint
+    #[command(
+        after_help = "Example:\n  plimsoll-ledger restore --data data --secrets secrets --from backup --mirror copy --checkpoint newest"
+    )]
+    Restore {
+        #[command(flatten)]
+        directories: Directories,
+        /// A backup, for a data directory that is still empty
+        #[arg(long, env = "PLIMSOLL_BACKUP", value_name = "DIR")]
+        from: Option<PathBuf>,
+        /// The folder or URL of a mirror, from which to take what is missing
+        #[arg(
+            long,
+            env = "PLIMSOLL_MIRROR",
+            value_name = "MIRROR",
+            required_unless_present = "from"
+        )]
+        mirror: Option<String>,
+        /// The newest checkpoint that anyone is known to have, or a receipt with it. May be repeated
+        #[arg(long, env = "PLIMSOLL_CHECKPOINT", value_name = "FILE", required = true)]
+        checkpoint: Vec<PathBuf>,
+    },
+    /// Logs a change to a new key while the ledger is stopped, and prints the key that verifiers need
+    #[command(after_help = "Example:\n  plimsoll-ledger rotate-key --data data --secrets secrets")]
+    RotateKey {
+        #[command(flatten)]
+        directories: Directories,
+        #[command(flatten)]
+        witnesses: Witnesses,
+        /// Others may have the old key: log that, and never sign with it again
+        #[arg(long)]
+        leaked: bool,
+    },
+}
+
+#[derive(Args)]
+struct Witnesses {
+    /// A trust policy, with the witnesses that cosign this log
+    #[arg(long, env = "PLIMSOLL_WITNESSES", value_name = "FILE")]
+    witnesses: Option<PathBuf>,
+}
+
+impl Witnesses {
+    fn policy(&self) -> anyhow::Result<Option<Policy>> {
+        self.witnesses.as_deref().map(read_policy).transpose()
+    }
 }
 
 fn main() -> ExitCode {
     let command = Command::parse();
     run_service(async {
-        match command {
-            Command::Init { directories, origin } => println!("{}", directories.init(&origin)?),
-            Command::Serve { directories, listen, witnesses, options } => {
-                let policy = witnesses.as_deref().map(read_policy).transpose()?;
-                let incoming = options.bind(listen)?;
-                let (ledger, service) =
-                    Ledger::start(&directories, policy, shutdown_on_signal()?).await?;
-                let served = service.serve(incoming).await;
-                ledger.stop().await.and(served)?;
+        let outcome = match command {
+            Command::Serve { directories, listen, witnesses, min_free, options } => {
+                let settings = Settings {
+                    witnesses: witnesses.policy()?,
+                    min_free: min_free.map(|mib| u64::from(mib) << 20),
+                    is_brief: false,
+                };
+                let (listener, shutdown) = (options.bind(listen)?, shutdown_on_signal()?);
+                return plimsoll_ledger::serve(&directories, &settings, &listener, &shutdown).await;
             }
-        }
+            Command::Init { directories, origin } => directories.init(&origin)?.to_string(),
+            Command::Fsck { data, checkpoint } => tools::fsck(&data, &checkpoint)?,
+            Command::Backup { data, to } => tools::backup(&data, &to)?,
+            Command::Restore { directories, from, mirror, checkpoint } => {
+                tools::restore(&directories, from.as_deref(), mirror.as_deref(), &checkpoint)?
+            }
+            Command::RotateKey { directories, witnesses, leaked } => {
+                tools::rotate_key(&directories, witnesses.policy()?.as_ref(), leaked)?.to_string()
+            }
+        };
+        println!("{outcome}");
         Ok(())
     })
 }

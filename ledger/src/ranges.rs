@@ -9,8 +9,9 @@ use crate::{
     tree::Tree,
 };
 
-/// A response stops growing here, so that with one more document it stays under gRPC's 4 MiB.
-pub(crate) const RESPONSE_BYTES: usize = 2 << 20;
+/// A response stops growing here. A validator holds one for each reader, and has many more watchers.
+pub(crate) const RESPONSE_BYTES: usize = 1 << 20;
+const WATCH_BYTES: usize = 64 << 10;
 
 pub(crate) fn entries(store: &Store, request: ReadEntriesRequest) -> Result<ReadEntriesResponse> {
     let Signed { head, checkpoint } = store.signed().clone();
@@ -24,9 +25,9 @@ pub(crate) fn entries(store: &Store, request: ReadEntriesRequest) -> Result<Read
         if request.watch {
             entry.proof = prover.inclusion(index)?.to_bytes().into();
         }
-        bytes += entry.document.len();
+        bytes += entry.document.len() + entry.proof.len();
         entries.push(entry);
-        if bytes >= RESPONSE_BYTES {
+        if bytes >= if request.watch { WATCH_BYTES } else { RESPONSE_BYTES } {
             break;
         }
     }

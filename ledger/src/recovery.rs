@@ -1,8 +1,6 @@
 //! Brings the index level with the journal, before anything is signed.
 
-use std::{fs, path::Path};
-
-use plimsoll_tlog::{Leaf, TreeHead};
+use std::{fs, io::ErrorKind, panic, path::Path};
 
 use crate::{
     batch::{Batch, Place},
@@ -12,58 +10,78 @@ use crate::{
     journal::{Journal, JournalFile},
 };
 
+/// How far the index on disk is believed.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum Trust {
+    /// It has been found wrong.
+    None,
+    /// Once all of it has been read, and has its checksum.
+    Checked,
+    /// Likewise, unless that was done since the machine started: it cannot have lost power since.
+    ThisBoot,
+}
+
 /// Opens the index and replays what it lacks. An index that is unusable is rebuilt.
-pub(crate) fn recover(file: &JournalFile, folder: &Path) -> Result<(Index, Journal, TreeHead)> {
-    match catch_up(file, folder) {
-        Err(Error::Index(cause)) => {
-            tracing::warn!(cause, "rebuilding the index from the journal");
-            fs::remove_dir_all(folder)
-                .map_err(|error| Error::Index(format!("{cause}; {error}")))?;
-            catch_up(file, folder)
+pub(crate) fn recover(file: &JournalFile, folder: &Path, trust: Trust) -> Result<(Index, Journal)> {
+    let kept = if trust == Trust::None {
+        Err(inconsistent())
+    } else {
+        unless_sled_panics(|| catch_up(file, folder, trust))
+    };
+    let Err(Error::Index(cause)) = kept else { return kept };
+    tracing::warn!(cause, "rebuilding the index from the journal");
+    match fs::remove_dir_all(folder) {
+        Err(error) if error.kind() != ErrorKind::NotFound => {
+            Err(Error::Index(format!("{cause}; {error}")))
         }
-        recovered => recovered,
+        _ => catch_up(file, folder, Trust::Checked),
     }
 }
 
-fn catch_up(file: &JournalFile, folder: &Path) -> Result<(Index, Journal, TreeHead)> {
-    let index = Index::open(folder)?;
-    let applied = index.view().progress()?.last_batch;
-    let from = match applied {
-        None => Place::FIRST,
-        Some((position, checksum)) => {
-            // The index holds only what was synced. If the journal lacks it, entries are lost.
-            let what = "the batch that the index has reached is missing or changed";
-            let batch = file.batch_at(position)?.filter(|batch| batch.checksum() == checksum);
-            batch.ok_or(Error::Damaged { position, what })?.place()
-        }
-    };
+/// The last batch that a sound index has taken in. It holds only what was synced, so if the journal
+/// lacks that batch, entries are lost.
+pub(crate) fn reached(file: &JournalFile, index: &Index) -> Result<Option<Batch>> {
+    let Some((position, checksum)) = index.view().progress()?.last_batch else { return Ok(None) };
+    let what = "the batch that the index has reached is missing or changed";
+    let batch = file.batch_at(position, file.length()?)?.filter(|it| it.checksum() == checksum);
+    batch.ok_or(Error::Damaged { position, what }).map(Some)
+}
+
+/// On damaged files sled panics about as often as it returns an error.
+pub(crate) fn unless_sled_panics<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+    panic::catch_unwind(panic::AssertUnwindSafe(work))
+        .unwrap_or_else(|_| Err(Error::Index("sled panicked".into())))
+}
+
+fn catch_up(file: &JournalFile, folder: &Path, trust: Trust) -> Result<(Index, Journal)> {
+    let (index, mark) = (Index::open(folder)?, folder.join("checked"));
+    let boot = fs::read("/proc/sys/kernel/random/boot_id").ok();
+    if trust != Trust::ThisBoot || boot.is_none() || fs::read(&mark).ok() != boot {
+        index.check()?;
+        fs::write(mark, boot.unwrap_or_default()).ok();
+    }
+    let applied = reached(file, &index)?;
     let mut replayed = 0;
-    let journal = file.replay(from, |batch| {
+    let journal = file.replay(applied.as_ref().map_or(Place::FIRST, Batch::place), |batch| {
         let mut draft = Draft::new(&index)?;
-        if applied.is_some_and(|(_, checksum)| checksum == batch.checksum()) {
+        if applied.as_ref().is_some_and(|it| it.place() == batch.place()) {
             return compare(&mut draft, batch, false);
         }
         replayed += 1;
         compare(&mut draft, batch, true)?;
         draft.apply(batch)
     })?;
-    let head = Draft::new(&index)?.log_head()?;
-    tracing::info!(size = head.size, replayed_batches = replayed, "the log is open");
-    Ok((index, journal, head))
+    let size = index.view().progress()?.size;
+    tracing::info!(size, replayed_batches = replayed, "the log is open");
+    Ok((index, journal))
 }
 
 /// Checks that both trees have the roots that `batch` states, after adding its leaves if it is `new`.
 fn compare(draft: &mut Draft<'_>, batch: &Batch, new: bool) -> Result<()> {
-    let unreadable =
-        || Error::Damaged { position: batch.place().position, what: "a batch cannot be decoded" };
-    let mut last = None;
-    for record in batch.records().ok_or_else(unreadable)? {
-        let leaf = last.insert(Leaf::parse(record.leaf).map_err(|_| unreadable())?);
-        if new {
-            draft.add(leaf, &record)?;
-        }
+    let (leaves, tally) = batch.leaves()?;
+    for (leaf, record) in leaves.iter().filter(|_| new) {
+        draft.add(leaf, record)?;
     }
-    let Some(Leaf::Tally(tally)) = last else { return Err(unreadable()) };
     let agrees = draft.tally_head()? == tally.head && draft.log_head()?.root == batch.root();
     agrees.then_some(()).ok_or_else(inconsistent)
 }

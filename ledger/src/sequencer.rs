@@ -4,7 +4,7 @@ use std::num::NonZeroU64;
 
 use plimsoll_canon::Digest;
 use plimsoll_proto::v1::{Refusal, Violation};
-use plimsoll_tlog::{Action, Entry, Leaf, Tally, Time, TreeHead};
+use plimsoll_tlog::{Action, Entry, KeyChange, Leaf, Tally, Time};
 use tonic::Code;
 
 use crate::{
@@ -44,11 +44,23 @@ pub(crate) struct Sequencer<'a> {
     draft: Draft<'a>,
     batch: BatchBuilder,
     time: Time,
+    /// Why nothing may be appended. A replay is still answered, since its first reply may have been lost.
+    closed: Option<Refusal>,
 }
 
 impl<'a> Sequencer<'a> {
-    pub(crate) fn new(draft: Draft<'a>, batch: BatchBuilder, now: Time) -> Self {
-        Self { time: now.max(draft.progress.time), draft, batch }
+    pub(crate) fn new(
+        draft: Draft<'a>,
+        batch: BatchBuilder,
+        now: Time,
+        closed: Option<Refusal>,
+    ) -> Self {
+        Self { time: now.max(draft.progress.time), draft, batch, closed }
+    }
+
+    /// Appends what `sign` makes for the next position and the log's time.
+    pub(crate) fn change_key(&mut self, sign: impl FnOnce(u64, Time) -> KeyChange) -> Result<()> {
+        self.append(&Leaf::Key(sign(self.draft.progress.size, self.time)), &[], &[]).map(drop)
     }
 
     pub(crate) fn decide(&mut self, submission: &Submission) -> Result<Ruling> {
@@ -98,6 +110,9 @@ impl<'a> Sequencer<'a> {
             return Ok(Ruling::replay(index));
         }
         let Some(signature) = submission.signature else { return Ok(Ruling::Admissible) };
+        if let Some(refusal) = &self.closed {
+            return Ok(Ruling::Refused(refusal.clone()));
+        }
 
         let (time, previous) = (self.time, history.map(|history| history.latest));
         let entry = |action, subject, previous| Entry {
@@ -179,6 +194,9 @@ impl<'a> Sequencer<'a> {
                 format!("covers {covers} of the seal's {attempts} attempts"),
             );
         }
+        if let Some(refusal) = self.closed.as_ref().filter(|_| shared < events.len()) {
+            return Ok(Ruling::Refused(refusal.clone()));
+        }
 
         for (sequence, &Event { digest, key, signature, covers, ref core }) in new() {
             let action = Action::Event {
@@ -197,14 +215,14 @@ impl<'a> Sequencer<'a> {
     }
 
     /// Closes the batch with a tally. There is no batch if nothing was appended.
-    pub(crate) fn finish(mut self) -> Result<(Draft<'a>, Option<(Batch, TreeHead)>)> {
+    pub(crate) fn finish(mut self) -> Result<(Draft<'a>, Option<Batch>)> {
         if self.batch.is_empty() {
             return Ok((self.draft, None));
         }
         let tally = Tally { time: self.time, head: self.draft.tally_head()? };
         self.append(&Leaf::Tally(tally), &[], &[])?;
         let head = self.draft.log_head()?;
-        Ok((self.draft, Some((self.batch.finish(&head.root), head))))
+        Ok((self.draft, Some(self.batch.finish(&head.root))))
     }
 
     fn append(&mut self, leaf: &Leaf, document: &[u8], label: &[u8]) -> Result<(u64, Vec<u8>)> {

@@ -4,8 +4,9 @@ use std::sync::{PoisonError, RwLock, RwLockReadGuard};
 
 use plimsoll_canon::Digest;
 use plimsoll_proto::v1::ProvenLeaf;
-use plimsoll_tlog::{Entry, Hash, Leaf, Proof, TreeHead};
+use plimsoll_tlog::{Entry, Hash, KeyChange, Leaf, Proof, TreeHead};
 use tokio::sync::{oneshot, watch};
+use tokio_util::sync::CancellationToken;
 
 use crate::{
     error::{Error, Result},
@@ -14,7 +15,7 @@ use crate::{
     tree::Tree,
 };
 
-/// The newest checkpoint.
+/// The newest tree, and its checkpoint once there is a writer.
 #[derive(Clone)]
 pub(crate) struct Signed {
     pub head: TreeHead,
@@ -29,6 +30,8 @@ pub(crate) struct Store {
     signed: RwLock<Signed>,
     /// The size of that checkpoint, for those who wait for the next.
     size: watch::Sender<u64>,
+    /// Ends this run of the ledger, so that it recovers.
+    pub stop: CancellationToken,
     /// Dropped last, to tell that the files are closed.
     _in_use: oneshot::Sender<()>,
 }
@@ -46,19 +49,20 @@ impl Stored {
 }
 
 impl Store {
+    /// The receiver is told when the files are closed.
     pub(crate) fn new(
         index: Index,
         journal: JournalFile,
-        signed: Signed,
-        in_use: oneshot::Sender<()>,
-    ) -> Self {
-        Self {
-            index,
-            journal,
-            size: watch::Sender::new(signed.head.size),
-            signed: RwLock::new(signed),
-            _in_use: in_use,
-        }
+        head: TreeHead,
+        stop: CancellationToken,
+    ) -> (Self, oneshot::Receiver<()>) {
+        let (signed, size) =
+            (Signed { head, checkpoint: String::new() }, watch::Sender::new(head.size));
+        let (in_use, released) = oneshot::channel();
+        (
+            Self { index, journal, signed: RwLock::new(signed), size, stop, _in_use: in_use },
+            released,
+        )
     }
 
     /// The newest checkpoint. No batch is applied while the guard lives.
@@ -101,7 +105,7 @@ impl Store {
 
     pub(crate) fn leaf(&self, view: &mut View<'_>, index: u64) -> Result<Stored> {
         let at = view.location(index)?;
-        let bytes = self.journal.read(at.position, at.leaf.into())?;
+        let bytes = self.read(at.position, at.leaf.into())?;
         let expected = Tree::Log.subtree(view, 0, index)?;
         match Leaf::parse(&bytes) {
             Ok(leaf) if Hash::leaf(&bytes) == expected => Ok(Stored { bytes, leaf }),
@@ -121,16 +125,44 @@ impl Store {
     ) -> Result<Vec<u8>> {
         let at = view.location(index)?;
         let position = at.position + u64::from(at.leaf);
-        let bytes = self.journal.read(position, at.document as usize)?;
+        let bytes = self.read(position, at.document as usize)?;
         let sound = bytes.is_empty() || Digest::of(&[&bytes]) == *digest;
         sound
             .then_some(bytes)
             .ok_or(Error::Damaged { position, what: "a document does not match its digest" })
     }
 
+    fn read(&self, position: u64, length: usize) -> Result<Vec<u8>> {
+        self.journal.read(position, length).map_err(|error| {
+            tracing::error!(%error, position, "the journal cannot be read");
+            Error::Damaged { position, what: "it cannot be read" }
+        })
+    }
+
     pub(crate) fn find_document(&self, digest: &Digest) -> Result<Option<Vec<u8>>> {
         let mut view = self.index.view();
         view.logged(digest)?.map(|index| self.document(&mut view, index, digest)).transpose()
+    }
+
+    /// The tree of the first `size` leaves, if the log has as many.
+    pub(crate) fn head_at(&self, size: u64) -> Result<Option<TreeHead>> {
+        let has = size <= self.signed().head.size;
+        has.then(|| Tree::Log.prover(&mut self.index.view(), size).head()).transpose()
+    }
+
+    /// Whether the log begins with that tree.
+    pub(crate) fn reproduces(&self, head: &TreeHead) -> Result<bool> {
+        Ok(self.head_at(head.size)? == Some(*head))
+    }
+
+    /// Each change of the log's key, in order.
+    pub(crate) fn key_changes(&self) -> Result<Vec<KeyChange>> {
+        let mut view = self.index.view();
+        let change = |index| match self.leaf(&mut self.index.view(), index)?.leaf {
+            Leaf::Key(change) => Ok(change),
+            _ => Err(inconsistent()),
+        };
+        view.key_changes()?.into_iter().map(change).collect()
     }
 
     /// `None` unless `index < size` and the log has reached that size.

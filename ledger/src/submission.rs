@@ -3,6 +3,7 @@
 use bytes::Bytes;
 use plimsoll_canon::{Digest, Malformed, PublicKey, Signature};
 use plimsoll_proto::v1::{self, DocumentKind};
+use plimsoll_receipt::Summary;
 
 use crate::catalog;
 
@@ -63,14 +64,15 @@ impl TryFrom<v1::Submission> for Submission {
     fn try_from(sent: v1::Submission) -> Result<Self, Malformed> {
         let optional =
             |bytes: &Bytes| (!bytes.is_empty()).then(|| Digest::try_from(&bytes[..])).transpose();
+        let kind = sent.kind();
         let (key, seal) = (PublicKey::try_from(&sent.public_key[..]), optional(&sent.seal_hash)?);
         let status = u8::try_from(sent.status).map_err(|_| Malformed("a status below 256"))?;
-        let opening =
-            |author, about| catalog::label(status, author, about, &sent.name, &sent.model);
+        let summary =
+            Summary { name: sent.name, model: sent.model, about: optional(&sent.about)?, status };
         let mut label = vec![status];
-        let intent = match (sent.kind(), seal) {
+        let intent = match (kind, seal) {
             (DocumentKind::Seal, supersedes) => {
-                label = opening(key?, optional(&sent.dataset)?);
+                label = catalog::label(key?, &summary);
                 Intent::Seal { supersedes }
             }
             (DocumentKind::Start, Some(seal)) => Intent::Start { seal },
@@ -78,7 +80,7 @@ impl TryFrom<v1::Submission> for Submission {
                 Intent::Attest { seal, results_digest: optional(&sent.results_digest)? }
             }
             (DocumentKind::Record, seal) if !sent.events.is_empty() && !sent.dry_run => {
-                let label = opening(PublicKey::try_from(&sent.events[0].public_key[..])?, seal);
+                let label = catalog::label(sent.events[0].public_key[..].try_into()?, &summary);
                 let events =
                     sent.events.into_iter().map(Event::try_from).collect::<Result<_, _>>()?;
                 return Ok(Self::Record { seal, events, label });

@@ -5,7 +5,7 @@
 
 use std::collections::BTreeSet;
 
-use plimsoll_tlog::{Hash, Levels, Prover};
+use plimsoll_tlog::{Frontier, Hash, Levels, Prover};
 
 use crate::{
     error::{Error, Result},
@@ -25,6 +25,10 @@ impl Tree {
     /// Proves against the first `size` leaves. For the tally, that must be its present size.
     pub(crate) fn prover<'v, 'a>(self, view: &'v mut View<'a>, size: u64) -> Prover<Tiles<'v, 'a>> {
         Prover::new(Tiles { tree: self, view }, size)
+    }
+
+    pub(crate) fn frontier(self, view: &mut View<'_>, size: u64) -> Result<Frontier> {
+        Frontier::of(Tiles { tree: self, view }, size)
     }
 
     /// The root of the `index`th complete subtree of `2^height` leaves. 4 divides `height`.
@@ -106,6 +110,7 @@ mod tests {
             let mut view = index.view();
             Tree::Tally.set(&mut view, changed).unwrap();
             view.apply().unwrap();
+            index.check().unwrap();
 
             let (size, mut view) = (leaves.len() as u64, index.view());
             let (mut stored, mut model) =

@@ -7,7 +7,7 @@ use std::{path::Path, sync::Arc, time::Duration};
 
 use anyhow::{Context, bail, ensure};
 use plimsoll_service::{Http, Reply};
-use plimsoll_tlog::{AddCheckpoint, Checkpoint, Note, Policy, Proof, WitnessKey};
+use plimsoll_tlog::{AddCheckpoint, Checkpoint, Note, Policy, Proof, Witness};
 use tokio::{
     sync::watch,
     time::{sleep, timeout},
@@ -16,7 +16,9 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     cosigned::Cosigned,
+    guard::Guard,
     store::{Signed, Store},
+    writer::Writer,
 };
 
 /// The least time between rounds, and before a witness that failed is asked again.
@@ -26,22 +28,24 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(8);
 const PATIENCE: Duration = Duration::from_secs(10);
 
 pub(crate) fn start(
-    store: &Arc<Store>,
+    writer: &Writer,
     policy: Policy,
     folder: &Path,
     shutdown: &CancellationToken,
 ) -> anyhow::Result<Arc<Cosigned>> {
-    let reachable =
-        policy.witnesses().iter().filter_map(|it| Some((it.key.clone(), it.url.as_ref()?)));
+    let reachable = policy.witnesses().iter().filter_map(|it| Some((it.clone(), it.url.as_ref()?)));
     let links: Vec<_> = reachable
-        .map(|(key, url)| Ok((key, Http::new(url, PATIENCE)?)))
+        .map(|(witness, url)| Ok((witness, Http::new(url, PATIENCE)?)))
         .collect::<anyhow::Result<_>>()?;
     ensure!(!links.is_empty(), "--witnesses: no `witness` line has a URL");
-    let cosigned = Arc::new(Cosigned::open(folder, policy)?);
+    let (store, keys) = (writer.store(), Arc::clone(&writer.keys));
+    let cosigned = Cosigned::open(folder, policy, Arc::clone(store), keys);
+    let cosigned = Arc::new(cosigned.with_context(|| folder.display().to_string())?);
     let target = watch::Sender::new(store.signed().clone());
-    for (key, http) in links {
-        let link =
-            Arc::new(Link { key, http, store: Arc::clone(store), cosigned: Arc::clone(&cosigned) });
+    for (witness, http) in links {
+        let (store, guard, cosigned) =
+            (Arc::clone(store), Arc::clone(&writer.guard), Arc::clone(&cosigned));
+        let link = Arc::new(Link { witness, http, store, guard, cosigned });
         tokio::spawn(shutdown.clone().run_until_cancelled_owned(link.follow(target.subscribe())));
     }
     tokio::spawn(shutdown.clone().run_until_cancelled_owned(rounds(
@@ -71,9 +75,10 @@ async fn rounds(store: Arc<Store>, cosigned: Arc<Cosigned>, target: watch::Sende
 
 /// The way to one witness.
 struct Link {
-    key: WitnessKey,
+    witness: Witness,
     http: Http,
     store: Arc<Store>,
+    guard: Arc<Guard>,
     cosigned: Arc<Cosigned>,
 }
 
@@ -90,7 +95,11 @@ impl Link {
             {
                 Ok(()) => {
                     if pause.take().is_some() || known == 0 {
-                        tracing::info!(witness = self.key.name(), size, "a witness cosigns");
+                        tracing::info!(
+                            witness = self.witness.key.name(),
+                            size,
+                            "a witness cosigns"
+                        );
                     }
                     known = size;
                     if target.changed().await.is_err() {
@@ -100,7 +109,7 @@ impl Link {
                 Err(error) => {
                     if pause.is_none() {
                         tracing::warn!(
-                            witness = self.key.name(),
+                            witness = self.witness.key.name(),
                             cause = format!("{error:#}"),
                             "a witness does not cosign"
                         );
@@ -119,24 +128,29 @@ impl Link {
         let mut reply = self.send(old_size, signed)?;
         if reply.status == 409
             && let Ok(held) = String::from_utf8_lossy(&reply.body).trim().parse::<u64>()
+            && held <= self.store.signed().head.size
         {
-            ensure!(
-                held <= self.store.signed().head.size,
-                "it has seen {held} entries, more than this log has: the log was rolled back, or its key is in use elsewhere"
-            );
             reply = self.send(held, signed)?;
+        }
+        // These answers are not signed, so only the checkpoint that it has can halt the log.
+        if matches!(reply.status, 409 | 422) {
+            self.guard.ask_witnesses(&self.store, std::slice::from_ref(&self.witness))?;
         }
         match reply.status {
             200 => {}
             403 | 404 => bail!("it does not know this log's key"),
-            409 | 422 => bail!("it has seen a history that contradicts this log's"),
+            409 | 422 => {
+                bail!("it says that it has seen more than this log has, or another history")
+            }
             status => bail!("it answered with status {status}"),
         }
         let note = signed.checkpoint.clone() + &String::from_utf8_lossy(&reply.body);
+        let key = &self.witness.key;
         let (_, line) = Note::parse(&note)?
-            .cosignature(&self.key)?
+            .cosignature(key)?
             .context("its answer has no cosignature of its key")?;
-        Ok(self.cosigned.add(signed, &self.key, &line)?)
+        let bytes = Note::parse(&(signed.checkpoint.clone() + &line))?.cosignature_bytes(key);
+        Ok(self.cosigned.add(signed.head.size, key, &bytes.expect("it has just been verified"))?)
     }
 
     fn send(&self, old_size: u64, signed: &Signed) -> anyhow::Result<Reply> {

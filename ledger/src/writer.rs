@@ -8,17 +8,18 @@ use std::{
 
 use plimsoll_canon::Digest;
 use plimsoll_proto::v1::{AppendResponse, Decision, ProvenLeaf};
-use plimsoll_tlog::{Action, Checkpoint, Entry, LogSigner, Time, TreeHead};
-use tokio::sync::{mpsc, oneshot};
+use plimsoll_service::Allowance;
+use plimsoll_tlog::{Action, Entry, Time};
+use tokio::sync::{OwnedSemaphorePermit, mpsc, oneshot};
 use tonic::Status;
 
 use crate::{
-    Directories,
-    batch::BatchBuilder,
     draft::Draft,
-    error::Result,
-    journal::{Journal, JournalFile},
-    recovery,
+    error::{Error, Result},
+    floor::Floor,
+    guard::Guard,
+    log::Log,
+    secrets::Keys,
     sequencer::{Ruling, Sequencer},
     store::{Signed, Store},
     submission::Submission,
@@ -28,22 +29,27 @@ use crate::{
 /// A batch stops growing at either limit. sled blocks readers while it applies one.
 const BATCH_SUBMISSIONS: usize = 512;
 const BATCH_BYTES: usize = 4 << 20;
-const QUEUED_JOBS: usize = 32;
+/// What may wait for the writer. Past that, the validators' streams are not read.
+const QUEUE_BYTES: u32 = 32 << 20;
 
 /// One validator's request.
 pub(crate) struct Job {
     submissions: Vec<Submission>,
     reply: oneshot::Sender<AppendResponse>,
+    room: OwnedSemaphorePermit,
 }
 
 /// The way to the writer. `None` tells it to stop.
 #[derive(Clone)]
-pub(crate) struct Queue(mpsc::Sender<Option<Job>>);
+pub(crate) struct Queue {
+    jobs: mpsc::UnboundedSender<Option<Job>>,
+    room: Allowance,
+}
 
 impl Queue {
-    pub(crate) fn new() -> (Self, mpsc::Receiver<Option<Job>>) {
-        let (sender, receiver) = mpsc::channel(QUEUED_JOBS);
-        (Self(sender), receiver)
+    pub(crate) fn new() -> (Self, mpsc::UnboundedReceiver<Option<Job>>) {
+        let (jobs, receiver) = mpsc::unbounded_channel();
+        (Self { jobs, room: Allowance::new(QUEUE_BYTES) }, receiver)
     }
 
     /// Waits for room. The reply never comes if the writer has stopped.
@@ -51,48 +57,44 @@ impl Queue {
         &self,
         submissions: Vec<Submission>,
     ) -> oneshot::Receiver<AppendResponse> {
+        let room = self.room.take(submissions.iter().map(Submission::bytes).sum()).await;
         let (reply, response) = oneshot::channel();
-        self.0.send(Some(Job { submissions, reply })).await.ok();
+        self.jobs.send(Some(Job { submissions, reply, room })).ok();
         response
     }
 
-    pub(crate) async fn stop(&self) {
-        self.0.send(None).await.ok();
+    pub(crate) fn stop(&self) {
+        self.jobs.send(None).ok();
     }
 }
 
 pub(crate) struct Writer {
-    journal: Journal,
-    signer: LogSigner,
-    store: Arc<Store>,
+    log: Log,
+    floor: Floor,
+    pub keys: Arc<Keys>,
+    pub guard: Arc<Guard>,
 }
 
 impl Writer {
-    /// The only way to get a writer.
-    pub(crate) fn recover(
-        directories: &Directories,
-        signer: LogSigner,
-        in_use: oneshot::Sender<()>,
-    ) -> Result<Self> {
-        let file = JournalFile::open(&directories.journal_file())?;
-        let (index, journal, head) = recovery::recover(&file, &directories.index_folder())?;
-        let store = Arc::new(Store::new(index, file, sign(head, &signer), in_use));
-        Ok(Self { journal, signer, store })
+    /// Makes the first signature, which is of a tree that was committed.
+    pub(crate) fn new(log: Log, keys: Arc<Keys>, guard: Arc<Guard>, floor: Floor) -> Result<Self> {
+        let head = log.store.signed().head;
+        log.store.advance(|| Ok(Signed { checkpoint: keys.sign(&head), head }))?;
+        Ok(Self { log, floor, keys, guard })
     }
 
     pub(crate) fn store(&self) -> &Arc<Store> {
-        &self.store
+        &self.log.store
     }
 
-    /// Commits until told to stop. Takes `self`: after a failed write the disk's contents are
-    /// unknown, so any error ends the writer.
-    pub(crate) fn run(mut self, mut queue: mpsc::Receiver<Option<Job>>) -> Result<()> {
+    /// Commits until told to stop, or until the first error.
+    pub(crate) fn run(mut self, mut queue: mpsc::UnboundedReceiver<Option<Job>>) -> Result<()> {
         let mut stopping = false;
         while !stopping && let Some(first) = queue.blocking_recv().flatten() {
             let (mut jobs, mut count, mut bytes, mut next) = (Vec::new(), 0, 0, Some(first));
             while let Some(job) = next.take() {
                 count += job.submissions.len();
-                bytes += job.submissions.iter().map(Submission::bytes).sum::<usize>();
+                bytes += job.room.num_permits();
                 jobs.push(job);
                 if count < BATCH_SUBMISSIONS
                     && bytes < BATCH_BYTES
@@ -102,22 +104,23 @@ impl Writer {
                     next = queued;
                 }
             }
-            self.commit(jobs, bytes)?;
+            self = self.commit(jobs, bytes)?;
         }
-        self.store.index.flush()
+        self.guard.unmet();
+        self.log.close()
     }
 
-    fn commit(&mut self, jobs: Vec<Job>, capacity: usize) -> Result<()> {
-        let store = &*self.store;
-        let batch = BatchBuilder::new(self.journal.next(), capacity);
-        let mut sequencer = Sequencer::new(Draft::new(&store.index)?, batch, now());
+    fn commit(mut self, jobs: Vec<Job>, bytes: usize) -> Result<Self> {
+        let store = Arc::clone(self.store());
+        let closed = self.guard.refusal().or(self.floor.refusal(bytes)?);
+        let mut sequencer =
+            Sequencer::new(Draft::new(&store.index)?, self.log.batch(bytes), now(), closed);
         let submissions = jobs.iter().flat_map(|job| &job.submissions);
         let rulings: Vec<_> = submissions.map(|it| sequencer.decide(it)).collect::<Result<_>>()?;
         let (mut draft, batch) = sequencer.finish()?;
-        if let Some((batch, head)) = batch {
-            self.journal.append(&batch)?;
-            store.advance(|| draft.apply(&batch).map(|()| sign(head, &self.signer)))?;
-            tracing::debug!(submissions = rulings.len(), size = head.size, "committed");
+        if let Some(batch) = batch {
+            self.log = self.log.commit(&mut draft, &batch, |head| self.keys.sign(head))?;
+            tracing::debug!(submissions = rulings.len(), size = draft.progress.size, "committed");
         }
 
         // Refusals wait for the commit too: one may rest on an entry of this very batch.
@@ -147,8 +150,9 @@ impl Writer {
             Ruling::Appended { index, leaf, digest, action } => logged(index, leaf, digest, action),
             Ruling::Stored { index, events, appended } => match store.leaf(&mut view, index) {
                 // An old entry that cannot be read is no reason to stop taking new ones.
-                Err(error) => Ok(refused(Status::from(error).into())),
-                Ok(stored) => {
+                Err(error @ Error::Damaged { .. }) => Ok(refused(Status::from(error).into())),
+                stored => {
+                    let stored = stored?;
                     let &Entry { digest, action, .. } = stored.entry()?;
                     let decision = logged(index, stored.bytes, digest, action)?;
                     Ok(Decision { duplicate: appended == 0, events, appended, ..decision })
@@ -163,12 +167,8 @@ impl Writer {
             // A validator that has gone away loses nothing: its client's retry is a replay.
             job.reply.send(AppendResponse { decisions, checkpoint: checkpoint.clone() }).ok();
         }
-        Ok(())
+        Ok(self)
     }
-}
-
-fn sign(head: TreeHead, signer: &LogSigner) -> Signed {
-    Signed { checkpoint: Checkpoint::sign(&head, signer), head }
 }
 
 pub(crate) fn now() -> Time {

@@ -2,7 +2,7 @@
 
 use std::{
     fs::{DirBuilder, File, Permissions},
-    io::{self, Write},
+    io::{self, Read},
     os::unix::fs::{DirBuilderExt, PermissionsExt},
     path::Path,
 };
@@ -35,12 +35,17 @@ pub fn create_locked(path: &Path, contents: &[u8], readers: Readers) -> io::Resu
 
 /// Writes a file, in place of any old one.
 pub fn replace(path: &Path, contents: &[u8], readers: Readers) -> io::Result<()> {
+    replace_from(path, contents, readers)
+}
+
+/// Like [`replace`], with what a reader gives.
+pub fn replace_from(path: &Path, contents: impl Read, readers: Readers) -> io::Result<()> {
     write(path, contents, readers, |file| Ok(file.persist(path)?)).map(drop)
 }
 
 fn write(
     path: &Path,
-    contents: &[u8],
+    mut contents: impl Read,
     readers: Readers,
     publish: impl FnOnce(NamedTempFile) -> io::Result<File>,
 ) -> io::Result<File> {
@@ -54,7 +59,7 @@ fn write(
     let mut file = tempfile::Builder::new()
         .permissions(Permissions::from_mode(mode))
         .tempfile_in(folder_of(path))?;
-    file.write_all(contents)?;
+    io::copy(&mut contents, file.as_file_mut())?;
     file.as_file().sync_all()?;
     let file = publish(file)?;
     folder.sync_all().map(|()| file)

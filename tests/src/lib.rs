@@ -2,15 +2,19 @@
 #![allow(clippy::unwrap_used, reason = "a failure here is a failed test")]
 
 pub mod documents;
+mod process;
 mod programs;
 mod proxy;
 pub mod records;
 mod registry;
+mod traffic;
 mod user;
 mod witness;
 
+pub use process::Process;
 pub use programs::{program, repository};
 pub use proxy::Proxy;
-pub use registry::{Client, Process, Registry, proven};
+pub use registry::{Client, Registry, proven};
+pub use traffic::{Promises, Traffic, receipt};
 pub use user::{Ran, User};
 pub use witness::Witness;

@@ -1,107 +1,26 @@
 //! A ledger and its validators, as processes on loopback.
 
 use std::{
-    fs::{self, File},
-    path::PathBuf,
-    process::{Child, Command, ExitStatus},
-    time::{Duration, Instant},
+    fs,
+    path::{Path, PathBuf},
+    process::Command,
+    time::Duration,
 };
 
-use plimsoll_proto::v1::registry_client::RegistryClient;
+use plimsoll_proto::v1::{ValidateRequest, registry_client::RegistryClient};
 use plimsoll_tlog::{Checkpoint, Entry, Hash, Leaf, LogKey, Proof};
-use rustix::process::{Pid, Signal, kill_process};
 use tempfile::TempDir;
-use tonic::transport::{Channel, Endpoint};
+use tonic::{Code, transport::Channel};
 
-use crate::{program, programs::command};
+use crate::{
+    Process, Ran,
+    documents::{key, seal, signed},
+    program,
+    programs::command,
+};
 
 /// A gRPC client.
 pub type Client = RegistryClient<Channel>;
-
-/// A running service. It is killed when dropped.
-pub struct Process {
-    child: Child,
-    log: PathBuf,
-    /// Where it listens.
-    pub address: String,
-}
-
-impl Process {
-    /// Starts a service and waits until it listens. If it ends instead, the error is its log.
-    pub fn start(command: &mut Command, log: PathBuf) -> Result<Self, String> {
-        let file = File::create(&log).unwrap();
-        let child = command.stdout(file.try_clone().unwrap()).stderr(file).spawn().unwrap();
-        let (mut process, began) = (Self { child, log, address: String::new() }, Instant::now());
-        loop {
-            let (ended, log) = (process.child.try_wait().unwrap().is_some(), process.log());
-            if let Some((address, _)) =
-                log.split_once("listening address=").and_then(|(_, rest)| rest.split_once('\n'))
-            {
-                address.clone_into(&mut process.address);
-                return Ok(process);
-            } else if ended || began.elapsed() > Duration::from_mins(5) {
-                return Err(log);
-            }
-            std::thread::sleep(Duration::from_millis(5));
-        }
-    }
-
-    /// Its address as a URL.
-    pub fn url(&self) -> String {
-        format!("http://{}", self.address)
-    }
-
-    /// A connection of its own to it.
-    pub fn channel(&self) -> Channel {
-        Endpoint::from_shared(self.url()).unwrap().connect_lazy()
-    }
-
-    /// Its process id.
-    pub fn id(&self) -> u32 {
-        self.child.id()
-    }
-
-    /// All that it has written.
-    pub fn log(&self) -> String {
-        fs::read_to_string(&self.log).unwrap()
-    }
-
-    /// Sends SIGKILL and waits.
-    pub fn kill(&mut self) {
-        self.child.kill().ok();
-        self.child.wait().ok();
-    }
-
-    /// Sends a signal.
-    pub fn signal(&self, signal: Signal) {
-        kill_process(Pid::from_child(&self.child), signal).unwrap();
-    }
-
-    /// Waits until it has written `text`.
-    pub fn await_log(&self, text: &str) {
-        let began = Instant::now();
-        while !self.log().contains(text) {
-            assert!(
-                began.elapsed() < Duration::from_mins(1),
-                "never logged: {text}\n{}",
-                self.log()
-            );
-            std::thread::sleep(Duration::from_millis(10));
-        }
-    }
-
-    /// Sends SIGTERM and waits.
-    pub fn terminate(&mut self) -> ExitStatus {
-        self.signal(Signal::TERM);
-        self.child.wait().unwrap()
-    }
-}
-
-impl Drop for Process {
-    fn drop(&mut self) {
-        self.kill();
-    }
-}
 
 /// A new log, served by one ledger and some validators.
 pub struct Registry {
@@ -124,16 +43,28 @@ impl Registry {
 
     /// Starts the services with `PLIMSOLL_LOG` set to `log_level`.
     pub fn logging(validators: usize, log_level: &'static str) -> Self {
+        Self::init(tempfile::tempdir().unwrap(), validators, log_level)
+    }
+
+    /// With one validator, and its data directory on `volume`.
+    pub fn on(volume: &Path) -> Self {
         let folder = tempfile::tempdir().unwrap();
-        let init = ledger_command(&folder, log_level, &["init", "--origin", "example.org/test"])
-            .output()
-            .unwrap();
+        std::os::unix::fs::symlink(volume, folder.path().join("data")).unwrap();
+        Self::init(folder, 1, "info")
+    }
+
+    fn init(folder: TempDir, validators: usize, log_level: &'static str) -> Self {
+        let init =
+            ledger_command(&folder, log_level, &[], &["init", "--origin", "example.org/test"])
+                .output()
+                .unwrap();
         let log_key = String::from_utf8(init.stdout).unwrap().trim().parse().unwrap();
         Self::serve(folder, log_key, validators, log_level)
     }
 
     fn serve(folder: TempDir, log_key: LogKey, validators: usize, log_level: &'static str) -> Self {
-        let mut serve = ledger_command(&folder, log_level, &["serve", "--listen", "127.0.0.1:0"]);
+        let mut serve =
+            ledger_command(&folder, log_level, &[], &["serve", "--listen", "127.0.0.1:0"]);
         let ledger = Process::start(&mut serve, folder.path().join("ledger.log")).unwrap();
         let mut registry = Self { validators: Vec::new(), ledger, log_key, folder, log_level };
         for _ in 0..validators {
@@ -149,22 +80,88 @@ impl Registry {
 
     /// The same, with another way to the ledger.
     pub fn add_validator_of(&mut self, ledger: &str, token: &str) {
+        let arguments = ["--listen", "127.0.0.1:0", "--ledger", ledger, "--ledger-token", token];
+        self.validators.push(self.validator(self.validators.len(), &arguments));
+    }
+
+    /// Starts every validator again at its old address, so that none remembers a checkpoint.
+    pub fn restart_validators(&mut self) {
+        self.restart_validators_with(&[]);
+    }
+
+    /// The same, with more arguments.
+    pub fn restart_validators_with(&mut self, more: &[&str]) {
+        self.validators.iter_mut().for_each(Process::kill);
+        for number in 0..self.validators.len() {
+            let (address, ledger) = (&self.validators[number].address, self.ledger.url());
+            let arguments = [
+                "--listen",
+                address,
+                "--ledger",
+                &ledger,
+                "--ledger-token",
+                "secrets/validator.token",
+            ];
+            self.validators[number] = self.validator(number, &[&arguments, more].concat());
+        }
+    }
+
+    fn validator(&self, number: usize, arguments: &[&str]) -> Process {
         let mut command = command(&program("plimsoll-validator"));
-        command.current_dir(&self.folder).env("PLIMSOLL_LOG", self.log_level);
-        command.args(["--listen", "127.0.0.1:0", "--ledger", ledger, "--ledger-token", token]);
-        let log = self.path(&format!("validator-{}.log", self.validators.len()));
-        self.validators.push(Process::start(&mut command, log).unwrap());
+        command.current_dir(&self.folder).env("PLIMSOLL_LOG", self.log_level).args(arguments);
+        Process::start(&mut command, self.path(&format!("validator-{number}.log"))).unwrap()
+    }
+
+    /// Waits until the first validator gets answers from the ledger's writer.
+    pub async fn await_serving(&self) {
+        let request = signed(&seal("only asking"), &key(1));
+        let request =
+            ValidateRequest { signed_json: request.signed_json, public_key: request.public_key };
+        for _ in 0..6000 {
+            match self.client(0).validate(request.clone()).await {
+                Err(status) if status.code() == Code::Unavailable => {}
+                answer => return drop(answer.unwrap()),
+            }
+            tokio::time::sleep(Duration::from_millis(10)).await;
+        }
+        panic!("the ledger does not serve:\n{}", self.ledger.log());
+    }
+
+    /// Runs `plimsoll-ledger` with the words of `line`.
+    pub fn run(&self, line: &str) -> Ran {
+        Ran::of(&mut self.ledger_command(&line.split(' ').collect::<Vec<_>>()))
+    }
+
+    /// Asserts that it succeeds, and returns what it printed.
+    #[track_caller]
+    pub fn done(&self, line: &str) -> String {
+        let ran = self.run(line);
+        assert_eq!(ran.code, 0, "{line}\n{}", ran.stderr);
+        ran.stdout
+    }
+
+    /// Asserts that it fails, with a message that holds `cause`.
+    #[track_caller]
+    pub fn refused(&self, line: &str, cause: &str) {
+        let ran = self.run(line);
+        assert!(ran.code == 1 && ran.stderr.contains(cause), "{line}: no {cause} in {ran:?}");
     }
 
     /// `plimsoll-ledger` with these arguments, on this log's directories.
     pub fn ledger_command(&self, arguments: &[&str]) -> Command {
-        ledger_command(&self.folder, self.log_level, arguments)
+        ledger_command(&self.folder, self.log_level, &[], arguments)
     }
 
     /// Starts the ledger again at its old address. The error is its log.
     pub fn restart_ledger(&mut self) -> Result<(), String> {
+        self.restart_ledger_under(&[])
+    }
+
+    /// The same, as the arguments of a command that takes its place, such as `env`.
+    pub fn restart_ledger_under(&mut self, wrapper: &[&str]) -> Result<(), String> {
         self.ledger.kill();
-        let mut serve = self.ledger_command(&["serve", "--listen", &self.ledger.address]);
+        let arguments = ["serve", "--listen", &self.ledger.address];
+        let mut serve = ledger_command(&self.folder, self.log_level, wrapper, &arguments);
         self.ledger = Process::start(&mut serve, self.path("ledger.log"))?;
         Ok(())
     }
@@ -173,6 +170,16 @@ impl Registry {
     pub fn ask_witnesses(&mut self, policy: &str) {
         fs::write(self.path("witnesses"), policy).unwrap();
         self.restart_ledger().unwrap();
+    }
+
+    /// Does what only a dishonest operator would: makes a halted log forget why, and go on.
+    pub async fn defy_the_halt(&mut self) {
+        self.ledger.kill();
+        fs::remove_file(self.path("data/halted")).unwrap();
+        fs::remove_file(self.path("witnesses")).ok();
+        self.restart_validators();
+        self.restart_ledger().unwrap();
+        self.await_serving().await;
     }
 
     /// Another registry with the same key, which goes on from this one's log as it is now.
@@ -199,8 +206,16 @@ impl Registry {
     }
 }
 
-fn ledger_command(folder: &TempDir, log_level: &str, arguments: &[&str]) -> Command {
-    let mut command = command(&program("plimsoll-ledger"));
+fn ledger_command(
+    folder: &TempDir,
+    log_level: &str,
+    wrapper: &[&str],
+    arguments: &[&str],
+) -> Command {
+    let words: Vec<_> =
+        wrapper.iter().map(PathBuf::from).chain([program("plimsoll-ledger")]).collect();
+    let mut command = command(&words[0]);
+    command.args(&words[1..]);
     command.current_dir(folder).env("PLIMSOLL_LOG", log_level).args(arguments);
     command.env("PLIMSOLL_DATA", "data").env("PLIMSOLL_SECRETS", "secrets");
     command.envs(

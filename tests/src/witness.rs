@@ -10,8 +10,9 @@ pub struct Witness {
     pub process: Process,
     /// Its folder is `.plimsoll/witness` in this user's.
     pub user: User,
+    /// The key that it trusts from its next start on.
+    pub log: LogKey,
     name: String,
-    log: LogKey,
 }
 
 impl Witness {

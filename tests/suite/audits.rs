@@ -143,7 +143,7 @@ async fn every_file_of_a_mirror_is_checked_on_every_audit() {
 async fn an_auditor_is_not_shown_a_second_history_or_a_shorter_one() {
     let mut registry = Registry::start(1);
     submit(&registry.client(0), &seal("a")).await.unwrap();
-    let (user, twin) = (User::of(&registry, &key(1)), registry.twin());
+    let (user, mut twin) = (User::of(&registry, &key(1)), registry.twin());
     submit(&registry.client(0), &attestation(hash(&seal("a")), 1, "0")).await.unwrap();
     user.json("audit --mirror copy", 0);
     let (kept, line) = (
@@ -158,6 +158,7 @@ async fn an_auditor_is_not_shown_a_second_history_or_a_shorter_one() {
                 && each(faults, "message").contains("both checkpoints are kept")
         );
         assert_eq!(user.read("copy/checkpoint"), kept);
+        twin.defy_the_halt().await;
         submit(&twin.client(0), &attestation(hash(&seal("a")), 2, "1")).await.unwrap();
     }
 

@@ -25,7 +25,7 @@ mod witnesses;
 mod workflow;
 
 use plimsoll_canon::Digest;
-use plimsoll_proto::v1::{GetHistoryRequest, Refusal, SubmitResponse};
+use plimsoll_proto::v1::{Refusal, SubmitResponse};
 use plimsoll_tests::{
     Client, User,
     documents::{key, signed},
@@ -38,29 +38,15 @@ async fn submit(client: &Client, document: &Value) -> Result<SubmitResponse, Ref
 }
 
 async fn receipt(client: &Client, seal: Digest) -> String {
-    let request = GetHistoryRequest { subject: seal.to_string() };
-    let (mut pieces, mut receipt) =
-        (client.clone().get_history(request).await.unwrap().into_inner(), String::new());
-    while let Some(piece) = pieces.message().await.unwrap() {
-        receipt += &piece.receipt_json;
-    }
-    receipt
+    plimsoll_tests::receipt(&mut client.clone(), seal).await.unwrap()
 }
 
 /// Serves `router` on loopback for the rest of the test, and returns its URL.
 fn serve(router: axum::Router) -> String {
-    let incoming = tonic::transport::server::TcpIncoming::bind(([127, 0, 0, 1], 0).into())
-        .unwrap()
-        .with_nodelay(Some(true));
-    let url = format!("http://{}", incoming.local_addr().unwrap());
-    tokio::spawn(async {
-        plimsoll_service::serve_routes(
-            router.into(),
-            incoming,
-            &tokio_util::sync::CancellationToken::new(),
-        )
-        .await
-        .unwrap()
+    let listener = plimsoll_service::Listen::default().bind(([127, 0, 0, 1], 0).into()).unwrap();
+    let url = format!("http://{}", listener.address);
+    tokio::spawn(async move {
+        listener.serve(router.into(), Vec::new(), &tokio_util::sync::CancellationToken::new()).await
     });
     url
 }

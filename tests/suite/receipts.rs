@@ -191,7 +191,8 @@ async fn a_log_that_was_rolled_back_fails_online_verification() {
         stranger.refused("history receipt.json", "rolled back or forked");
         // With no receipt in hand, a home goes by the last checkpoint that it saw.
         user.refused(&format!("history {}", hash(&claim)), "both checkpoints are kept in");
-        submit(&client, &attestation(hash(&claim), serial, "1")).await.unwrap();
+        registry.defy_the_halt().await;
+        submit(&registry.client(0), &attestation(hash(&claim), serial, "1")).await.unwrap();
     }
 }
 

@@ -211,8 +211,8 @@ async fn witnesses_that_hang_or_are_down_hold_up_no_submission_and_no_other_witn
     assert!(registry.ledger.terminate().success());
 }
 
-#[test]
-fn a_second_history_gets_no_cosignature() {
+#[tokio::test]
+async fn a_second_history_gets_no_cosignature() {
     let (registry, witness) = witnessed();
     let author = under(&witness.policy(), &registry);
     author.json("seal seal.json", 0);
@@ -222,10 +222,12 @@ fn a_second_history_gets_no_cosignature() {
     // In the twin, the failed attempt never happened.
     twin.ask_witnesses(&witness.policy());
     twin.ledger.await_log("more than this log has: the log was rolled back");
+    twin.defy_the_halt().await;
     let accomplice = under(&format!("log {}\nquorum none\n", twin.log_key), &twin);
     assert_eq!(attest(&accomplice, "1 1 1 1", 0)["attempt"], 1);
     accomplice.json("verify receipt.json", 0);
     accomplice.json("audit --mirror copy", 0);
+    twin.ask_witnesses(&witness.policy());
     witness.process.await_log("the log has signed two histories");
 
     let reader = under(&witness.policy(), &twin);

@@ -3,11 +3,10 @@
 use plimsoll_canon::{Digest, PublicKey, Signature, Verifier};
 use plimsoll_prereg::{Attestation, Body, Document, Envelope, Kind};
 use plimsoll_proto::v1::{self, DocumentKind, Refusal};
+use plimsoll_receipt::Summary;
 use plimsoll_shape::{Violation, Violations};
 use quick_cache::sync::Cache;
 use tonic::Code;
-
-use crate::list::{UNTRIED, status_code};
 
 const CACHED_KEYS: usize = 4096;
 
@@ -26,8 +25,6 @@ impl Checked {
         signature: Option<Signature>,
         results: Option<Digest>,
     ) -> Self {
-        let bytes =
-            |digest: Option<Digest>| digest.map(|it| it.0.to_vec().into()).unwrap_or_default();
         let digest = document.digest();
         let (body, canonical) = document.into_parts();
         let seal = body.named_seal();
@@ -41,21 +38,23 @@ impl Checked {
             ..v1::Submission::default()
         };
         let (kind, submission, attestation) = match body {
-            Body::Seal(seal) => {
-                let (name, model) = (seal.subject.name, seal.subject.system_under_test.model);
-                let (dataset, status) = (bytes(Some(seal.dataset.sha256)), status_code(UNTRIED));
-                (
-                    DocumentKind::Seal,
-                    v1::Submission { name, model, dataset, status, ..submission },
-                    None,
-                )
-            }
+            Body::Seal(seal) => (DocumentKind::Seal, summed_up((*seal).into(), submission), None),
             Body::Start(_) => (DocumentKind::Start, submission, None),
             Body::Attestation(it) => (DocumentKind::Attestation, submission, Some(it)),
         };
         let submission = v1::Submission { kind: kind.into(), ..submission };
         Self { submission, digest, attestation }
     }
+}
+
+/// Adds what the ledger files a seal or a record under.
+pub(crate) fn summed_up(summary: Summary, submission: v1::Submission) -> v1::Submission {
+    let Summary { name, model, about, status } = summary;
+    v1::Submission { name, model, about: bytes(about), status: status.into(), ..submission }
+}
+
+pub(crate) fn bytes(digest: Option<Digest>) -> bytes::Bytes {
+    digest.map(|it| it.0.to_vec().into()).unwrap_or_default()
 }
 
 /// Checks requests, and remembers decoded keys.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use futures_util::{
-    StreamExt,
+    Stream, StreamExt, TryStreamExt,
     stream::{self, BoxStream},
 };
 use plimsoll_canon::Digest;
@@ -28,13 +28,12 @@ const PIECE_BYTES: usize = 1 << 20;
 pub(crate) fn routes(validator: Arc<Validator>, shutdown: CancellationToken) -> Routes {
     let http = crate::http::routes(Arc::clone(&validator));
     let server = RegistryServer::new(Rpcs { validator, shutdown });
-    // tonic has one limit for a whole service, and only a record needs the larger.
-    let roomy = server.clone().max_decoding_message_size(MAX_RECORD_REQUEST_BYTES);
-    let rpcs = server.max_decoding_message_size(MAX_REQUEST_BYTES);
-    let mut router = http.route_service(&format!("/{SERVICE_NAME}/{{*rpc}}"), rpcs);
-    for rpc in ["ValidateRecord", "PublishRecord"] {
-        router = router.route_service(&format!("/{SERVICE_NAME}/{rpc}"), roomy.clone());
-    }
+    // The lanes limit each whole request. Only a stream's messages are left for tonic to limit.
+    let streamed = server.clone().max_decoding_message_size(MAX_REQUEST_BYTES);
+    let rpcs = server.max_decoding_message_size(MAX_RECORD_REQUEST_BYTES);
+    let router = http
+        .route_service(&format!("/{SERVICE_NAME}/{{*rpc}}"), rpcs)
+        .route_service(&format!("/{SERVICE_NAME}/SubmitStream"), streamed);
     router.into()
 }
 
@@ -61,14 +60,20 @@ pub(crate) fn optional_digest(field: &str, text: &str) -> Result<Option<Digest>,
     (!text.is_empty()).then(|| digest(field, text)).transpose()
 }
 
-fn in_pieces<T: Send + 'static>(mut text: &str, message: fn(String) -> T) -> Response<Replies<T>> {
-    let mut pieces = Vec::new();
-    while !text.is_empty() {
-        let piece;
-        (piece, text) = text.split_at(text.floor_char_boundary(PIECE_BYTES));
-        pieces.push(Ok(message(piece.to_owned())));
-    }
-    Response::new(stream::iter(pieces).boxed())
+fn in_pieces<T: Send + 'static>(
+    texts: impl Stream<Item = Result<String, Refusal>> + Send + 'static,
+    message: fn(String) -> T,
+) -> Response<Replies<T>> {
+    let split = move |text: String| {
+        let (mut pieces, mut text) = (Vec::new(), &*text);
+        while !text.is_empty() {
+            let piece;
+            (piece, text) = text.split_at(text.floor_char_boundary(PIECE_BYTES));
+            pieces.push(Ok(message(piece.to_owned())));
+        }
+        stream::iter(pieces)
+    };
+    Response::new(texts.map_ok(split).map_err(Status::from).try_flatten().boxed())
 }
 
 struct Rpcs {
@@ -115,7 +120,7 @@ impl Registry for Rpcs {
     ) -> Reply<Self::GetHistoryStream> {
         let receipt =
             self.validator.receipt(digest("subject", &request.get_ref().subject)?).await?;
-        Ok(in_pieces(&receipt, |receipt_json| v1::GetHistoryResponse { receipt_json }))
+        Ok(in_pieces(receipt, |receipt_json| v1::GetHistoryResponse { receipt_json }))
     }
 
     async fn validate_record(
@@ -139,7 +144,9 @@ impl Registry for Rpcs {
         request: Request<v1::GetRecordRequest>,
     ) -> Reply<Self::GetRecordStream> {
         let record = self.validator.record(digest("digest", &request.get_ref().digest)?).await?;
-        Ok(in_pieces(&record, |record_json| v1::GetRecordResponse { record_json }))
+        Ok(in_pieces(stream::iter([Ok(record)]), |record_json| v1::GetRecordResponse {
+            record_json,
+        }))
     }
 
     async fn list(&self, request: Request<v1::ListRequest>) -> Reply<v1::ListResponse> {
@@ -164,9 +171,17 @@ impl Registry for Rpcs {
 
     async fn get_checkpoint(
         &self,
-        request: Request<v1::GetCheckpointRequest>,
+        _: Request<v1::GetCheckpointRequest>,
     ) -> Reply<v1::GetCheckpointResponse> {
-        relay(self.ledger().get_checkpoint(request.into_inner()).await)
+        let checkpoint = self.validator.checkpoint().await?;
+        Ok(Response::new(v1::GetCheckpointResponse { checkpoint }))
+    }
+
+    async fn report_checkpoint(
+        &self,
+        request: Request<v1::ReportCheckpointRequest>,
+    ) -> Reply<v1::ReportCheckpointResponse> {
+        relay(self.ledger().report_checkpoint(request.into_inner()).await)
     }
 
     async fn get_inclusion_proof(

@@ -1,35 +1,60 @@
-//! Turns the ledger's parts of a history into a finished receipt.
+//! Turns the ledger's parts of a history into a receipt, as fast as the caller takes it.
 
-use std::error::Error;
+use std::{error::Error, sync::Arc};
 
-use futures_util::TryStreamExt;
+use futures_util::{Stream, TryStreamExt, stream};
 use plimsoll_canon::{Canonical, Digest, Json};
 use plimsoll_proto::v1::{
-    HistoryEnd, ProvenLeaf, ReadHistoryRequest, Refusal, read_history_response::Part,
+    HistoryEnd, ProvenLeaf, ReadHistoryRequest, ReadHistoryResponse, Refusal,
+    read_history_response::Part,
 };
-use plimsoll_receipt::{Contents, History, Logged, RECEIPT_FORMAT, Receipt, Report};
+use plimsoll_receipt::{Contents, Logged, ReceiptWriter, Report};
 use plimsoll_tlog::{Policy, Proof};
-use tonic::Code;
+use tonic::{Code, Streaming};
 
 use crate::{seals::from_ledger, submit::Validator};
+
+/// The entries that are written in one go.
+const RUN_BYTES: usize = 256 << 10;
 
 type Fault = Box<dyn Error + Send + Sync>;
 
 impl Validator {
-    /// The text of the receipt for a seal, or for the record that has this event.
-    pub(crate) async fn receipt(&self, digest: Digest) -> Result<String, Refusal> {
+    /// The text of the receipt for a seal, or for the record that has this event, in pieces.
+    pub(crate) async fn receipt(
+        self: &Arc<Self>,
+        digest: Digest,
+    ) -> Result<impl Stream<Item = Result<String, Refusal>> + use<>, Refusal> {
         let request = ReadHistoryRequest { subject: digest.to_string() };
         let parts = self.ledger.clone().read_history(request).await.map_err(from_ledger)?;
-        let parts = parts.into_inner().try_filter_map(|response| async { Ok(response.part) });
-        let parts: Vec<_> = parts.try_collect().await.map_err(from_ledger)?;
-        self.off_thread(move || receipt(&parts)).await?.map_err(unsound)
+        let mut parts = parts.into_inner();
+        let Part::Subject(subject) = next(&mut parts).await? else {
+            return Err(unsound("it has no subject"));
+        };
+        let writer = ReceiptWriter::new(Digest::try_from(&subject[..]).map_err(unsound)?);
+        let validator = Arc::clone(self);
+        Ok(stream::try_unfold(Some((parts, writer)), move |rest| {
+            let validator = Arc::clone(&validator);
+            async move {
+                let Some((mut parts, writer)) = rest else { return Ok(None) };
+                let run = next_run(&mut parts).await?;
+                let is_last = matches!(run.last(), Some(Part::End(_)));
+                let written = validator.off_thread(move || write(writer, &run)).await?;
+                let mut writer = written.map_err(unsound)?;
+                let text = std::mem::take(&mut writer.text);
+                Ok(Some((text, (!is_last).then_some((parts, writer)))))
+            }
+        }))
     }
 
     /// What that receipt says, or `None` if the log has no such subject.
-    pub(crate) async fn contents(&self, digest: Digest) -> Result<Option<Contents>, Refusal> {
-        let receipt = match self.receipt(digest).await {
+    pub(crate) async fn contents(
+        self: &Arc<Self>,
+        digest: Digest,
+    ) -> Result<Option<Contents>, Refusal> {
+        let receipt: String = match self.receipt(digest).await {
             Err(refusal) if refusal.code() == Code::NotFound => return Ok(None),
-            receipt => receipt?,
+            receipt => receipt?.try_collect().await?,
         };
         let report =
             self.off_thread(move || Report::of(receipt.as_bytes(), |_| Policy::default())).await?;
@@ -41,35 +66,33 @@ fn unsound(fault: impl std::fmt::Display) -> Refusal {
     Refusal::new(Code::Internal, format!("the ledger's history is unsound: {fault}"))
 }
 
-fn receipt(parts: &[Part]) -> Result<String, Fault> {
-    let Some((Part::End(HistoryEnd { tally: Some(tally), checkpoint, subject }), parts)) =
-        parts.split_last()
-    else {
-        return Err("it has no end".into());
-    };
-    let mut histories = Vec::new();
-    for part in parts {
-        match (part, histories.last_mut()) {
-            (Part::History(slot), _) => histories.push(History {
-                entries: Vec::new(),
-                tally_index: slot.index,
-                tally_proof: Proof::from_bytes(&slot.proof)?,
-            }),
-            (Part::Entry(entry), Some(history)) => history.entries.push(logged(entry)?),
+async fn next(parts: &mut Streaming<ReadHistoryResponse>) -> Result<Part, Refusal> {
+    let response = parts.message().await.map_err(from_ledger)?;
+    response.and_then(|it| it.part).ok_or_else(|| unsound("it has no end"))
+}
+
+async fn next_run(parts: &mut Streaming<ReadHistoryResponse>) -> Result<Vec<Part>, Refusal> {
+    let (mut run, mut bytes) = (Vec::new(), 0);
+    while bytes < RUN_BYTES && !matches!(run.last(), Some(Part::End(_))) {
+        let part = next(parts).await?;
+        bytes += part.encoded_len();
+        run.push(part);
+    }
+    Ok(run)
+}
+
+fn write(mut writer: ReceiptWriter, run: &[Part]) -> Result<ReceiptWriter, Fault> {
+    for part in run {
+        match part {
+            Part::History(slot) => writer.history(slot.index, Proof::from_bytes(&slot.proof)?),
+            Part::Entry(entry) => writer.entry(&logged(entry)?),
+            Part::End(HistoryEnd { tally: Some(tally), checkpoint }) => {
+                writer.end(&logged(tally)?, checkpoint, &[])
+            }
             _ => return Err("its parts are out of order".into()),
         }
     }
-    let (format, checkpoint) = (RECEIPT_FORMAT.to_owned(), checkpoint.clone());
-    let subject = Digest::try_from(&subject[..])?;
-    Ok(Receipt {
-        format,
-        subject,
-        histories,
-        tally: logged(tally)?,
-        checkpoint,
-        cosigned: Vec::new(),
-    }
-    .to_json())
+    Ok(writer)
 }
 
 fn logged(leaf: &ProvenLeaf) -> Result<Logged<'_>, Fault> {

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use axum::{
     Router,
-    body::{Body, to_bytes},
-    extract::{Path, State},
-    http::{HeaderMap, StatusCode, Uri, header},
+    body::Body,
+    extract::{DefaultBodyLimit, Path, Request, State},
+    http::Uri,
     response::{IntoResponse, Response},
     routing::{get, post},
 };
@@ -15,9 +15,10 @@ use futures_util::{StreamExt, stream};
 use plimsoll_canon::{Json, JsonError, PublicKey};
 use plimsoll_prereg::MAX_ENVELOPE_BYTES;
 use plimsoll_proto::v1::{self, Refusal};
+use plimsoll_service::{is_grpc, reply};
 use plimsoll_shape::{Violation, Violations};
 use plimsoll_tlog::{Layer, Proof, Tile};
-use serde_json::{Value, json};
+use serde_json::json;
 use tonic::{Code, Status};
 use tower_http::{CompressionLevel, compression::CompressionLayer};
 
@@ -26,7 +27,6 @@ use crate::{LedgerClient, check::nonconforming, seals::from_ledger, submit::Vali
 const TEXT: &str = "text/plain; charset=utf-8";
 const BYTES: &str = "application/octet-stream";
 const FOR_GOOD: &str = "public, max-age=31536000, immutable";
-const NEVER: &str = "no-store";
 
 type Served = State<Arc<Validator>>;
 type Reply = Result<Response, Refused>;
@@ -34,7 +34,7 @@ type Reply = Result<Response, Refused>;
 pub(crate) fn routes(validator: Arc<Validator>) -> Router {
     let bundles = get(tile).layer(CompressionLayer::new().quality(CompressionLevel::Fastest));
     Router::new()
-        .route("/checkpoint", get(checkpoint))
+        .route("/checkpoint", get(checkpoint).post(report))
         .route("/cosigned", get(cosigned))
         .route("/tile/entries/{*rest}", bundles.clone())
         .route("/tile/documents/{*rest}", bundles)
@@ -42,19 +42,26 @@ pub(crate) fn routes(validator: Arc<Validator>) -> Router {
         .route("/document/{hex}", get(document))
         .route("/submit", post(submit))
         .fallback(elsewhere)
+        .layer(DefaultBodyLimit::disable())
         .with_state(validator)
 }
 
 /// The newest checkpoint, with any cosignatures that it has by now.
 async fn checkpoint(State(validator): Served) -> Reply {
-    let mut ledger = validator.ledger.clone();
-    let newest = ledger.get_checkpoint(v1::GetCheckpointRequest {}).await?.into_inner().checkpoint;
-    let cosigned = latest_cosigned(ledger).await.ok().filter(|it| it.starts_with(&newest));
-    Ok(respond(TEXT, "no-cache", cosigned.unwrap_or(newest)))
+    let newest = validator.checkpoint().await?;
+    let cosigned =
+        latest_cosigned(validator.ledger.clone()).await.ok().filter(|it| it.starts_with(&newest));
+    Ok(reply::body(TEXT, "no-cache", cosigned.unwrap_or(newest)))
+}
+
+async fn report(State(validator): Served, body: Bytes) -> Reply {
+    let request = v1::ReportCheckpointRequest { checkpoint: String::from_utf8_lossy(&body).into() };
+    let reported = validator.ledger.clone().report_checkpoint(request).await?.into_inner();
+    Ok(reply::json(&json!({ "reproduced": reported.reproduced })))
 }
 
 async fn cosigned(State(validator): Served) -> Reply {
-    Ok(respond(TEXT, "no-cache", latest_cosigned(validator.ledger.clone()).await?))
+    Ok(reply::body(TEXT, "no-cache", latest_cosigned(validator.ledger.clone()).await?))
 }
 
 async fn latest_cosigned(mut ledger: LedgerClient) -> Result<String, Refused> {
@@ -68,12 +75,12 @@ async fn tile(State(validator): Served, uri: Uri) -> Reply {
         (uri.path()[1..].parse::<Tile>().map_err(|_| missing())?, validator.ledger.clone());
     if let Layer::Hashes(_) = tile.layer {
         let read = ledger.read_hashes(v1::ReadHashesRequest { path: tile.to_string() }).await?;
-        return Ok(respond(BYTES, FOR_GOOD, read.into_inner().hashes));
+        return Ok(reply::body(BYTES, FOR_GOOD, read.into_inner().hashes));
     }
     // 256 documents may take 256 MiB, so a bundle is passed on a run at a time.
     let (first, next) = run(ledger.clone(), tile, tile.range().start).await?.ok_or_else(missing)?;
     let rest = stream::try_unfold(next, move |start| run(ledger.clone(), tile, start));
-    Ok(respond(BYTES, FOR_GOOD, Body::from_stream(stream::iter([Ok(first)]).chain(rest))))
+    Ok(reply::body(BYTES, FOR_GOOD, Body::from_stream(stream::iter([Ok(first)]).chain(rest))))
 }
 
 /// Part of a bundle, and where the next part starts. `None` past its end, or if the log lacks any of it.
@@ -100,16 +107,16 @@ async fn document(State(validator): Served, Path(hex): Path<String>) -> Reply {
         .map_err(|_| missing())?
         .to_string();
     let read = validator.ledger.clone().get_document(v1::GetDocumentRequest { digest }).await?;
-    Ok(respond(TEXT, FOR_GOOD, read.into_inner().canonical))
+    Ok(reply::body(TEXT, FOR_GOOD, read.into_inner().canonical))
 }
 
-async fn submit(State(validator): Served, body: Body) -> Reply {
-    let body = to_bytes(body, MAX_ENVELOPE_BYTES)
-        .await
-        .map_err(|_| nonconforming(JsonError::TooLarge.into()))?;
+async fn submit(State(validator): Served, body: Bytes) -> Reply {
+    if body.len() > MAX_ENVELOPE_BYTES {
+        return Err(nonconforming(JsonError::TooLarge.into()).into());
+    }
     let request = validator.off_thread(move || submission(&body)).await?.map_err(nonconforming)?;
     let reply = validator.submit(request).await?;
-    Ok(json_response(&json!({
+    Ok(reply::json(&json!({
         "digest": reply.digest,
         "index": reply.index,
         "attempt": reply.attempt,
@@ -140,32 +147,15 @@ fn submission(body: &[u8]) -> Result<v1::SubmitRequest, Violations> {
     })
 }
 
-async fn elsewhere(headers: HeaderMap) -> Response {
-    if headers
-        .get(header::CONTENT_TYPE)
-        .is_some_and(|it| it.as_bytes().starts_with(b"application/grpc"))
-    {
+async fn elsewhere(request: Request) -> Response {
+    if is_grpc(&request) {
         Status::unimplemented("no such service").into_http()
     } else {
         missing().into_response()
     }
 }
 
-/// No browser may take a user's text for a page.
-fn respond(content_type: &'static str, caching: &'static str, body: impl Into<Body>) -> Response {
-    let headers = [
-        (header::CONTENT_TYPE, content_type),
-        (header::CACHE_CONTROL, caching),
-        (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
-    ];
-    (headers, body.into()).into_response()
-}
-
-fn json_response(value: &Value) -> Response {
-    respond("application/json", NEVER, format!("{value}\n"))
-}
-
-/// A refusal over HTTP. None may be cached: a tile that is missing now may be there in a moment.
+/// A refusal over HTTP.
 struct Refused(Refusal);
 
 fn missing() -> Refused {
@@ -187,15 +177,6 @@ impl From<Status> for Refused {
 impl IntoResponse for Refused {
     fn into_response(self) -> Response {
         crate::grpc::note(&self.0);
-        let status = match self.0.code() {
-            Code::InvalidArgument => StatusCode::BAD_REQUEST,
-            Code::PermissionDenied => StatusCode::FORBIDDEN,
-            Code::NotFound => StatusCode::NOT_FOUND,
-            Code::AlreadyExists => StatusCode::CONFLICT,
-            Code::ResourceExhausted => StatusCode::TOO_MANY_REQUESTS,
-            Code::Unavailable => StatusCode::SERVICE_UNAVAILABLE,
-            _ => StatusCode::INTERNAL_SERVER_ERROR,
-        };
-        (status, json_response(&self.0.to_json())).into_response()
+        reply::refusal(&self.0)
     }
 }

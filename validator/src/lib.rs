@@ -8,10 +8,12 @@ mod check;
 mod grpc;
 mod history;
 mod http;
+mod lanes;
 mod link;
 mod list;
 mod records;
 mod seals;
+mod seen;
 mod stream;
 mod submit;
 mod watch;
@@ -29,5 +31,11 @@ pub async fn start(ledger: Channel, token: Token, shutdown: CancellationToken) -
     let ledger = ledger_client::LedgerClient::with_interceptor(ledger, token);
     let link = link::Link::start(ledger.clone(), health.clone()).await;
     let routes = grpc::routes(submit::Validator::new(ledger, link), shutdown.clone());
-    Service { name: registry_server::SERVICE_NAME, routes, health, shutdown }
+    Service {
+        name: registry_server::SERVICE_NAME,
+        routes,
+        lanes: lanes::LANES.into(),
+        health,
+        shutdown,
+    }
 }

@@ -10,19 +10,21 @@ use plimsoll_proto::{
     MAX_APPEND_SUBMISSIONS,
     v1::{self, Refusal, registry_server::SERVICE_NAME},
 };
-use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
+use plimsoll_service::Allowance;
+use tokio::sync::{OwnedSemaphorePermit, mpsc, oneshot};
 use tokio_stream::wrappers::UnboundedReceiverStream;
 use tonic::{Code, Status, Streaming};
 use tonic_health::{ServingStatus, server::HealthReporter};
 
-use crate::LedgerClient;
+use crate::{LedgerClient, seen::Seen};
 
 /// Bytes that may be waiting for the ledger, each submission counted with its overhead.
-const QUEUE_BYTES: usize = 64 << 20;
+const QUEUE_BYTES: u32 = 32 << 20;
 const OVERHEAD_BYTES: usize = 1024;
 /// A request stops growing here, so that with one more record it stays under the ledger's limit.
 const REQUEST_BYTES: usize = 1 << 20;
-const RECONNECT_AFTER: Duration = Duration::from_millis(250);
+/// Well within the time for which a ledger that has just started waits to hear from its validators.
+const RECONNECT_AFTER: Duration = Duration::from_millis(100);
 
 /// The ledger's decision, and the checkpoint that its proof leads to.
 pub(crate) type Answer = (v1::Decision, Arc<str>);
@@ -65,7 +67,8 @@ struct Caller {
 
 pub(crate) struct Link {
     queue: mpsc::UnboundedSender<Waiting>,
-    room: Arc<Semaphore>,
+    room: Allowance,
+    pub seen: Arc<Seen>,
 }
 
 impl Link {
@@ -73,8 +76,9 @@ impl Link {
     pub(crate) async fn start(ledger: LedgerClient, health: HealthReporter) -> Self {
         health.set_service_status(SERVICE_NAME, ServingStatus::NotServing).await;
         let (queue, waiting) = mpsc::unbounded_channel();
-        tokio::spawn(keep_connected(ledger, waiting, health));
-        Self { queue, room: Arc::new(Semaphore::new(QUEUE_BYTES)) }
+        let seen = Arc::default();
+        tokio::spawn(keep_connected(ledger, waiting, Arc::clone(&seen), health));
+        Self { queue, room: Allowance::new(QUEUE_BYTES), seen }
     }
 
     /// Queues a submission behind all earlier ones.
@@ -89,16 +93,17 @@ impl Link {
             + submission.model.len()
             + events
             + OVERHEAD_BYTES;
-        let (room, bytes) =
-            (Arc::clone(&self.room), bytes.try_into().expect("documents are bounded"));
         let room = match when_full {
-            WhenFull::Wait => room.acquire_many_owned(bytes).await.ok(),
-            WhenFull::Refuse => room.try_acquire_many_owned(bytes).ok(),
+            WhenFull::Wait => Some(self.room.take(bytes).await),
+            WhenFull::Refuse => self.room.try_take(bytes),
         };
         let full = || {
             Refusal::new(
                 Code::ResourceExhausted,
-                "the validator's queue of 64 MiB is full; try again shortly",
+                format!(
+                    "the validator's queue of {} MiB for the ledger is full; try again shortly",
+                    QUEUE_BYTES >> 20
+                ),
             )
         };
         let (reply, answer) = oneshot::channel();
@@ -111,18 +116,20 @@ impl Link {
 async fn keep_connected(
     mut ledger: LedgerClient,
     mut queue: mpsc::UnboundedReceiver<Waiting>,
+    seen: Arc<Seen>,
     health: HealthReporter,
 ) {
     let (mut first, mut reported) = (None, false);
     loop {
         let (requests, outgoing) = mpsc::unbounded_channel();
+        requests.send(v1::AppendRequest { submissions: Vec::new(), seen: seen.checkpoints() }).ok();
         let failure = match ledger.append(UnboundedReceiverStream::new(outgoing)).await {
             Ok(responses) => {
                 tracing::info!("connected to the ledger");
                 reported = false;
                 health.set_service_status(SERVICE_NAME, ServingStatus::Serving).await;
                 let Err(failure) =
-                    relay(first.take(), &mut queue, &requests, responses.into_inner()).await
+                    relay(first.take(), &mut queue, &requests, responses.into_inner(), &seen).await
                 else {
                     return;
                 };
@@ -150,9 +157,11 @@ async fn relay(
     queue: &mut mpsc::UnboundedReceiver<Waiting>,
     requests: &mpsc::UnboundedSender<v1::AppendRequest>,
     mut responses: Streaming<v1::AppendResponse>,
+    seen: &Seen,
 ) -> Result<(), Status> {
     let ended = || Status::unavailable("the ledger ended the stream");
-    let mut in_flight = VecDeque::<Vec<Caller>>::new();
+    // The stream's first request has no submissions.
+    let mut in_flight = VecDeque::from([Vec::<Caller>::new()]);
     loop {
         let (mut submissions, mut callers, mut bytes) = (Vec::new(), Vec::new(), 0);
         while let Some(Waiting { submission, caller }) = next.take() {
@@ -164,7 +173,9 @@ async fn relay(
             }
         }
         if !callers.is_empty() {
-            requests.send(v1::AppendRequest { submissions }).map_err(|_| ended())?;
+            requests
+                .send(v1::AppendRequest { submissions, seen: Vec::new() })
+                .map_err(|_| ended())?;
             in_flight.push_back(callers);
         }
         tokio::select! {
@@ -177,6 +188,7 @@ async fn relay(
                 let callers = in_flight.pop_front().filter(|callers| callers.len() == decisions.len());
                 let callers = callers.ok_or_else(|| Status::internal("the ledger's answer fits no request"))?;
                 let checkpoint = Arc::from(checkpoint);
+                seen.note(&checkpoint);
                 for (caller, decision) in callers.into_iter().zip(decisions) {
                     caller.reply.send((decision, Arc::clone(&checkpoint))).ok();
                 }

@@ -1,10 +1,9 @@
 //! `List`. The ledger searches what validators told it of each document; the rows shown come from the
 //! documents themselves.
 
-use std::fmt::Display;
-
 use plimsoll_canon::{Canonical, Json};
 use plimsoll_proto::v1::{self, DocumentKind, Refusal};
+use plimsoll_receipt::{STATUSES, status_code};
 use plimsoll_tlog::Leaf;
 use tonic::Code;
 
@@ -16,34 +15,6 @@ use crate::{
 
 const DEFAULT_PAGE: u32 = 50;
 const LARGEST_PAGE: u32 = 500;
-
-pub(crate) const UNTRIED: &str = "UNTRIED";
-
-/// The journal stores each of these as its position plus one, so the list may only grow at its end.
-const STATUSES: [&str; 13] = [
-    UNTRIED,
-    "PASS",
-    "FAIL",
-    "INVALID",
-    "registered",
-    "observed",
-    "admissible",
-    "inadmissible",
-    "indeterminate",
-    "excluded",
-    "retired",
-    "superseded",
-    "withdrawn",
-];
-
-/// The code of a verdict or a state, or 0 for any other word.
-pub(crate) fn status_code(status: impl Display) -> u32 {
-    let word = status.to_string();
-    (1..)
-        .zip(STATUSES)
-        .find(|(_, known)| known.eq_ignore_ascii_case(&word))
-        .map_or(0, |(code, _)| code)
-}
 
 impl Validator {
     pub(crate) async fn list(&self, request: v1::ListRequest) -> Result<v1::ListResponse, Refusal> {
@@ -89,7 +60,7 @@ fn search_for(request: v1::ListRequest) -> Result<v1::SearchRequest, Refusal> {
         },
         about: dataset.or(seal).map(|it| it.0.to_vec().into()).unwrap_or_default(),
         kind: kind.into(),
-        status,
+        status: status.into(),
         name: request.name,
         author: request.author,
         model: request.model,
@@ -122,18 +93,4 @@ fn listing(found: &v1::Found) -> Option<v1::Listing> {
         index: first.index,
         time: entry.time.0,
     })
-}
-
-#[cfg(test)]
-mod tests {
-    use plimsoll_evidence::State;
-    use plimsoll_prereg::Verdict;
-
-    use super::*;
-
-    #[test]
-    fn every_verdict_and_state_has_a_code_of_its_own() {
-        let verdicts = [Verdict::Pass, Verdict::Fail, Verdict::Invalid].map(status_code);
-        assert!(verdicts.into_iter().chain(State::ALL.iter().map(status_code)).eq(2..=13));
-    }
 }

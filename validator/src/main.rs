@@ -38,7 +38,7 @@ fn main() -> ExitCode {
     run_service(async {
         let (ledger, token) =
             (endpoint(&options.ledger)?.connect_lazy(), Token::read(&options.ledger_token)?);
-        let incoming = options.listener.bind(options.listen)?;
-        plimsoll_validator::start(ledger, token, shutdown_on_signal()?).await.serve(incoming).await
+        let listener = options.listener.bind(options.listen)?;
+        plimsoll_validator::start(ledger, token, shutdown_on_signal()?).await.serve(&listener).await
     })
 }

@@ -1,6 +1,8 @@
 //! Evidence records. A record is checked whole each time, so the validator needs to remember none,
 //! and the ledger has only to see that it extends what is logged.
 
+use std::sync::Arc;
+
 use plimsoll_canon::Digest;
 use plimsoll_evidence::{Layer, Record, Report};
 use plimsoll_proto::v1::{self, DocumentKind, Refusal};
@@ -9,15 +11,14 @@ use plimsoll_shape::Violation;
 use tonic::Code;
 
 use crate::{
-    check::{nonconforming, on_the_wire, refusal},
+    check::{bytes, nonconforming, on_the_wire, refusal, summed_up},
     link::WhenFull,
-    list::status_code,
     submit::{Validator, incomplete},
 };
 
 impl Validator {
     pub(crate) async fn validate_record(
-        &self,
+        self: &Arc<Self>,
         text: String,
         head: Option<Digest>,
     ) -> Result<v1::ValidateRecordResponse, Refusal> {
@@ -45,7 +46,7 @@ impl Validator {
     }
 
     pub(crate) async fn publish_record(
-        &self,
+        self: &Arc<Self>,
         text: String,
     ) -> Result<v1::PublishRecordResponse, Refusal> {
         let mut report = self.off_thread(move || Report::of(text.as_bytes())).await?;
@@ -73,7 +74,7 @@ impl Validator {
     }
 
     /// The text of the record that has this event.
-    pub(crate) async fn record(&self, event: Digest) -> Result<String, Refusal> {
+    pub(crate) async fn record(self: &Arc<Self>, event: Digest) -> Result<String, Refusal> {
         let logged = self.contents(event).await?.and_then(|contents| contents.record);
         let logged = logged
             .ok_or_else(|| Refusal::new(Code::NotFound, "no record in the log has this event"))?;
@@ -82,7 +83,7 @@ impl Validator {
 
     /// Holds a record against its logged copy and its seal. Whatever could change before an append,
     /// the ledger compares again.
-    async fn against_log(&self, mut report: Report) -> Result<Report, Refusal> {
+    async fn against_log(self: &Arc<Self>, mut report: Report) -> Result<Report, Refusal> {
         let Some(record) = report.record() else { return Ok(report) };
         let seal = record.registration().procedure.seal_hash;
         let contents = match (self.contents(record.digest()).await?, seal) {
@@ -121,13 +122,11 @@ fn submission(record: &Record) -> v1::Submission {
         signature: event.signature.0.to_vec().into(),
         covers,
     });
-    let (registration, seal) = (record.registration(), record.registration().procedure.seal_hash);
-    v1::Submission {
-        name: format!("{} {}", registration.record_id, registration.claim.statement),
-        status: status_code(record.state()),
+    let submission = v1::Submission {
         kind: DocumentKind::Record.into(),
-        seal_hash: seal.map(|it| it.0.to_vec().into()).unwrap_or_default(),
+        seal_hash: bytes(record.registration().procedure.seal_hash),
         events: events.collect(),
         ..v1::Submission::default()
-    }
+    };
+    summed_up(record.into(), submission)
 }

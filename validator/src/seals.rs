@@ -68,7 +68,11 @@ impl Seals {
 pub(crate) fn from_ledger(mut status: Status) -> Status {
     status.metadata_mut().clear();
     match status.code() {
-        Code::InvalidArgument | Code::NotFound | Code::OutOfRange | Code::DataLoss => status,
+        Code::InvalidArgument
+        | Code::NotFound
+        | Code::OutOfRange
+        | Code::DataLoss
+        | Code::ResourceExhausted => status,
         _ => link::unavailable().into(),
     }
 }

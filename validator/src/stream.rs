@@ -1,11 +1,16 @@
 //! `SubmitStream`: checks run on every core, while logging and replies keep the requests' order.
+//!
+//! A stream stops reading while too much is being checked, or too many replies are owed. Each stream
+//! has its own two allowances, so a client that does not read holds back only itself.
 
 use std::sync::Arc;
 
 use futures_util::{Stream, StreamExt, future::join_all, stream};
 use plimsoll_proto::v1::{self, Refusal};
-use tokio::sync::mpsc;
-use tokio_stream::wrappers::ReceiverStream;
+use plimsoll_service::Allowance;
+use prost::Message;
+use tokio::sync::{OwnedSemaphorePermit, mpsc};
+use tokio_stream::wrappers::UnboundedReceiverStream;
 use tokio_util::sync::CancellationToken;
 use tonic::{Status, Streaming};
 
@@ -16,8 +21,10 @@ use crate::{
 
 /// Requests that one task checks.
 const CHUNK: usize = 32;
-/// Replies that may be owed before the stream stops reading.
-const OWED: usize = 2048;
+const CHECKING_BYTES: u32 = 1 << 20;
+const OWED_BYTES: u32 = 4 << 20;
+/// About what a reply takes, with its proof and its checkpoint.
+const REPLY_BYTES: usize = 2 << 10;
 
 /// A refusal answers one request; a status ends the stream.
 type Step<T> = Result<Result<T, Refusal>, Status>;
@@ -27,25 +34,32 @@ pub(crate) fn answer(
     requests: Streaming<v1::SubmitStreamRequest>,
     shutdown: CancellationToken,
 ) -> impl Stream<Item = Result<v1::SubmitStreamResponse, Status>> {
-    let (owed, sent) = mpsc::channel(OWED);
+    let (owed, sent) = mpsc::unbounded_channel();
     let sender = Arc::clone(&validator);
     tokio::spawn(async move {
-        let chunks = requests.take_until(shutdown.cancelled()).ready_chunks(CHUNK);
-        let checking = chunks
+        let [checking, owing] = [CHECKING_BYTES, OWED_BYTES].map(Allowance::new);
+        let admitted = requests.take_until(shutdown.cancelled()).then(move |request| {
+            let room = checking.take(request.as_ref().map_or(0, Message::encoded_len));
+            async { (request, room.await) }
+        });
+        let chunks = admitted
+            .ready_chunks(CHUNK)
             .map(|chunk| tokio::spawn(prepare(Arc::clone(&sender), chunk)))
             .buffered(2 * cores());
-        let steps = checking
-            .flat_map(|chunk| stream::iter(chunk.unwrap_or_else(|_| vec![Err(panicked().into())])));
+        let steps = chunks.flat_map(|chunk| {
+            stream::iter(chunk.unwrap_or_else(|_| vec![(Err(panicked().into()), None)]))
+        });
         let mut steps = std::pin::pin!(steps);
-        while let Some(step) = steps.next().await {
-            let ends = step.is_err();
-            let sent = async {
-                Ok(match step? {
-                    Ok(prepared) => sender.send(prepared, WhenFull::Wait).await,
-                    Err(refusal) => Err(refusal),
-                })
+        while let Some((step, _checking)) = steps.next().await {
+            let sent = match step {
+                Ok(Ok(prepared)) => Ok(sender.send(prepared, WhenFull::Wait).await),
+                Ok(Err(refusal)) => Ok(Err(refusal)),
+                Err(status) => Err(status),
             };
-            if owed.send(sent.await).await.is_err() || ends {
+            let refusal = sent.as_ref().ok().and_then(|it| it.as_ref().err());
+            let room = owing.take(REPLY_BYTES + refusal.map_or(0, Message::encoded_len)).await;
+            let ends = sent.is_err();
+            if owed.send((sent, Some(room))).is_err() || ends {
                 return;
             }
         }
@@ -53,16 +67,17 @@ pub(crate) fn answer(
             let status = Status::unavailable(
                 "the validator is shutting down; send unanswered requests again",
             );
-            owed.send(Err(status)).await.ok();
+            owed.send((Err(status), None)).ok();
         }
     });
-    ReceiverStream::new(sent).then(move |step: Step<_>| {
+    UnboundedReceiverStream::new(sent).then(move |(step, room): (Step<_>, _)| {
         let validator = Arc::clone(&validator);
         async move {
             let answer = match step? {
                 Ok(sent) => validator.reply(sent).await,
                 Err(refusal) => Err(refusal),
             };
+            drop(room);
             Ok(answer.inspect_err(crate::grpc::note).into())
         }
     })
@@ -70,10 +85,11 @@ pub(crate) fn answer(
 
 async fn prepare(
     validator: Arc<Validator>,
-    chunk: Vec<Result<v1::SubmitStreamRequest, Status>>,
-) -> Vec<Step<Prepared>> {
-    join_all(
-        chunk.into_iter().map(|request| async { Ok(validator.prepare(request?.into()).await) }),
-    )
-    .await
+    chunk: Vec<(Result<v1::SubmitStreamRequest, Status>, OwnedSemaphorePermit)>,
+) -> Vec<(Step<Prepared>, Option<OwnedSemaphorePermit>)> {
+    let validator = &validator;
+    let prepare = |(request, room): (Result<v1::SubmitStreamRequest, Status>, _)| async move {
+        (async { Ok(validator.prepare(request?.into()).await) }.await, Some(room))
+    };
+    join_all(chunk.into_iter().map(prepare)).await
 }

@@ -4,8 +4,9 @@
 use std::sync::Arc;
 
 use plimsoll_canon::Digest;
-use plimsoll_prereg::{Body, Judgement, Seal, Verdict};
+use plimsoll_prereg::{Attestation, Body, Judgement, Verdict};
 use plimsoll_proto::v1::{self, Refusal};
+use plimsoll_receipt::status_code;
 use tokio::sync::Semaphore;
 use tonic::Code;
 
@@ -13,8 +14,7 @@ use crate::{
     LedgerClient,
     check::{Checked, Checker, nonconforming},
     link::{Link, Ticket, WhenFull},
-    list::status_code,
-    seals::Seals,
+    seals::{Seals, from_ledger},
 };
 
 /// A larger document is checked off the async threads, where it would hold up other callers.
@@ -26,20 +26,21 @@ pub(crate) struct Validator {
     pub link: Link,
     seals: Seals,
     /// A parsed document takes many times its size, so no more are at work than there are cores.
-    heavy_work: Semaphore,
+    heavy_work: Arc<Semaphore>,
 }
 
-/// A checked document, with an attestation's seal if that is logged already.
+/// A checked document, with an attestation's verdict if its seal is logged already. Neither this nor
+/// [`Sent`] holds the seal, which may be a thousand times their size.
 pub(crate) struct Prepared {
     checked: Checked,
-    seal: Option<Arc<Seal>>,
+    verdict: Option<Verdict>,
 }
 
 /// A document on its way to the ledger.
 pub(crate) struct Sent {
     ticket: Ticket,
     digest: Digest,
-    attempt: Option<(Arc<Seal>, Verdict)>,
+    verdict: Option<Verdict>,
 }
 
 impl Validator {
@@ -49,8 +50,16 @@ impl Validator {
             ledger,
             checker: Checker::new(),
             link,
-            heavy_work: Semaphore::new(cores()),
+            heavy_work: Arc::new(Semaphore::new(cores())),
         })
+    }
+
+    /// The ledger's newest.
+    pub(crate) async fn checkpoint(&self) -> Result<String, Refusal> {
+        let reply = self.ledger.clone().get_checkpoint(v1::GetCheckpointRequest {}).await;
+        let checkpoint = reply.map_err(from_ledger)?.into_inner().checkpoint;
+        self.link.seen.note(&checkpoint.as_str().into());
+        Ok(checkpoint)
     }
 
     pub(crate) async fn validate(
@@ -64,7 +73,7 @@ impl Validator {
             (document.digest().to_string(), document.canonical().as_bytes().to_vec().into());
         if let Some(key) = key {
             let prepared =
-                Prepared { checked: Checked::new(document, key, None, None), seal: None };
+                Prepared { checked: Checked::new(document, key, None, None), verdict: None };
             self.send(prepared, WhenFull::Refuse).await?.ticket.answer().await?;
         } else if let Some(hash) = document.body().named_seal() {
             let seal = self.seals.get(hash).await?;
@@ -91,11 +100,14 @@ impl Validator {
     ) -> Result<Prepared, Refusal> {
         let checked =
             self.check(request.signed_json.len(), move |it| it.submission(&request)).await?;
-        let seal = match &checked.attestation {
-            Some(attestation) => self.seals.get(attestation.seal_hash).await.ok(),
+        let verdict = match &checked.attestation {
+            Some(attestation) => match self.judge(attestation).await {
+                Err(refusal) if refusal.code() == Code::InvalidArgument => return Err(refusal),
+                judged => judged.ok(),
+            },
             None => None,
         };
-        Ok(Prepared { checked, seal })
+        Ok(Prepared { checked, verdict })
     }
 
     /// Step 2: takes its place in the queue to the ledger.
@@ -104,23 +116,22 @@ impl Validator {
         prepared: Prepared,
         when_full: WhenFull,
     ) -> Result<Sent, Refusal> {
-        let Prepared { checked: Checked { mut submission, digest, attestation }, seal } = prepared;
-        let mut attempt = None;
-        if let Some(attestation) = attestation {
-            let seal = if let Some(seal) = seal {
-                seal
-            } else {
-                // The seal may be just ahead in the queue. A dry run is answered after it.
-                let dry_run = v1::Submission { dry_run: true, ..submission.clone() };
-                self.link.send(dry_run, when_full).await?.answer().await?;
-                self.seals.get(attestation.seal_hash).await?
-            };
-            attestation.check_against(&seal).map_err(nonconforming)?;
-            let verdict = Judgement::of(&seal, &attestation).verdict;
-            submission.status = status_code(verdict);
-            attempt = Some((seal, verdict));
+        let Prepared { checked: Checked { mut submission, digest, attestation }, mut verdict } =
+            prepared;
+        if let (Some(attestation), None) = (attestation, verdict) {
+            // The seal may be just ahead in the queue. A dry run is answered after it.
+            let dry_run = v1::Submission { dry_run: true, ..submission.clone() };
+            self.link.send(dry_run, when_full).await?.answer().await?;
+            verdict = Some(self.judge(&attestation).await?);
         }
-        Ok(Sent { ticket: self.link.send(submission, when_full).await?, digest, attempt })
+        submission.status = verdict.map_or(submission.status, |it| status_code(it).into());
+        Ok(Sent { ticket: self.link.send(submission, when_full).await?, digest, verdict })
+    }
+
+    async fn judge(&self, attestation: &Attestation) -> Result<Verdict, Refusal> {
+        let seal = self.seals.get(attestation.seal_hash).await?;
+        attestation.check_against(&seal).map_err(nonconforming)?;
+        Ok(Judgement::of(&seal, attestation).verdict)
     }
 
     /// Step 3: waits for the commit.
@@ -129,12 +140,12 @@ impl Validator {
         let entry = decision.entry.ok_or_else(incomplete)?;
         let digest = Digest::try_from(&decision.digest[..]).map_err(|_| incomplete())?;
         let mut verdict = v1::Verdict::Unspecified;
-        if let Some((seal, mut judged)) = sent.attempt {
+        if let Some(mut judged) = sent.verdict {
             // A replay of the same results is another document, and the verdict is the logged one's.
             if digest != sent.digest {
                 let logged = self.seals.document(digest).await?.map(|it| it.into_parts().0);
                 let Some(Body::Attestation(logged)) = logged else { return Err(incomplete()) };
-                judged = Judgement::of(&seal, &logged).verdict;
+                judged = self.judge(&logged).await?;
             }
             verdict = match judged {
                 Verdict::Pass => v1::Verdict::Pass,
@@ -171,8 +182,9 @@ impl Validator {
         &self,
         work: impl FnOnce() -> T + Send + 'static,
     ) -> Result<T, Refusal> {
-        let _turn = self.heavy_work.acquire().await;
-        tokio::task::spawn_blocking(work).await.map_err(|_| panicked())
+        // The turn goes with the work, which runs on even if its caller has left.
+        let turn = Arc::clone(&self.heavy_work).acquire_owned().await;
+        tokio::task::spawn_blocking(move || (work(), turn).0).await.map_err(|_| panicked())
     }
 }
 

@@ -121,8 +121,9 @@ impl Witness {
             .ok_or(Refusal::UnknownLog)?
             .lock()
             .unwrap_or_else(PoisonError::into_inner);
+        note.verify(&*keys).map_err(|_| Refusal::NotSigned)?;
         // Anyone can send a log's checkpoint with lines of their own added, so those are not kept.
-        let signed = note.signed_only_by(note.verify(&*keys).map_err(|_| Refusal::NotSigned)?);
+        let signed = note.signed_only_by(&keys);
         if *old_size > head.size {
             return Err(Malformed("an old size that is not above the checkpoint's").into());
         }

@@ -3,7 +3,11 @@
 use plimsoll_audit::{Fault, FaultKind};
 use plimsoll_tlog::{Checkpoint, TileError, TiledLog, TreeHead};
 
-use super::{Audit, Findings, Source, mirror::Mirror, reader::Read};
+use super::{
+    Audit, Findings, Source,
+    mirror::Mirror,
+    reader::{Files, Read},
+};
 use crate::{Error, Result, memory::Memory};
 
 pub(super) struct Known {
@@ -64,15 +68,15 @@ impl Known {
     /// copy may merely be old.
     pub(super) fn compare(
         &self,
-        log: &TiledLog<&Source>,
+        log: &TiledLog<Files<'_>>,
         note: &str,
-        is_copy: bool,
+        source: &Source,
         memory: &Memory,
         findings: &mut Findings,
     ) -> Read<()> {
         let (Self { holder, head: TreeHead { size, .. }, .. }, is_beyond) =
             (self, self.head.size > log.head().size);
-        if is_beyond && is_copy {
+        if is_beyond && source.is_copy {
             let message = format!(
                 "this copy has {} entries, and cannot be compared with the {size} that {holder} has seen",
                 log.head().size
@@ -82,6 +86,7 @@ impl Known {
             }
             findings.notes.push(format!("It is behind, or of another history: {message}."));
         } else if !begins_with(log, self.head)? {
+            source.report(&self.note);
             let what = if is_beyond {
                 "more than this log has"
             } else {
@@ -97,6 +102,6 @@ impl Known {
     }
 }
 
-pub(super) fn begins_with(log: &TiledLog<&Source>, head: TreeHead) -> Read<bool> {
+pub(super) fn begins_with(log: &TiledLog<Files<'_>>, head: TreeHead) -> Read<bool> {
     Ok(head.size <= log.head().size && log.root_at(head.size)? == head.root)
 }

@@ -4,11 +4,11 @@
 //! others are shown, so it also holds this one against every checkpoint that it can get from elsewhere,
 //! and under a quorum it audits a checkpoint that the quorum has cosigned.
 
+mod keys;
 mod known;
 mod mirror;
 mod progress;
 mod reader;
-mod source;
 
 use std::{
     path::{Path, PathBuf},
@@ -19,13 +19,13 @@ use std::{
 use plimsoll_audit::Replay;
 pub use plimsoll_audit::{Counts, Fault, FaultKind};
 use plimsoll_canon::Digest;
+pub use plimsoll_service::Source;
 use plimsoll_tlog::{Checkpoint, Policy, TileError, TiledLog, TreeHead, Witnessed};
 
-pub use self::source::Source;
 use self::{
     known::Known,
     mirror::Mirror,
-    reader::{Read, Reader},
+    reader::{Files, Read, Reader},
 };
 use crate::{
     Error, Home, Result, Trust,
@@ -199,9 +199,9 @@ impl Run<'_> {
         findings: &mut Findings,
     ) -> Read<()> {
         let (source, head) = (self.audit.source, findings.checkpoint.head);
-        let log = TiledLog::open(source, head)?;
+        let log = TiledLog::open(Files(source), head)?;
         for known in known {
-            known.compare(&log, &self.note, source.is_copy, &self.memory, findings)?;
+            known.compare(&log, &self.note, source, &self.memory, findings)?;
         }
         let mut replay = Replay::default();
         if let Some((reached, saved)) = progress {
@@ -238,6 +238,7 @@ impl Run<'_> {
             .notes
             .extend(findings.witnessed.as_ref().and_then(|it| it.clock_ahead(replay.time())));
         replayed?;
+        keys::examine(&replay, &self.note, findings);
 
         if findings.faults.is_empty() {
             reader.save(&replay)?;
@@ -252,7 +253,7 @@ impl Run<'_> {
             .map_err(TileError::Fetch)
     }
 
-    fn publish(&self, log: &TiledLog<&Source>, mirror: &Mirror) -> Result<()> {
+    fn publish(&self, log: &TiledLog<Files<'_>>, mirror: &Mirror) -> Result<()> {
         log.upper_tiles().try_for_each(|(tile, bytes)| mirror.keep(&tile.to_string(), bytes))?;
         mirror.sync()?;
         mirror.publish("checkpoint", &self.note)?;

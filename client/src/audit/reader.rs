@@ -11,16 +11,14 @@ use std::{
 
 use plimsoll_audit::{Checked, Fault, FaultKind, Logged, Replay, check_records};
 use plimsoll_canon::Digest;
-use plimsoll_tlog::{Action, Hash, Layer, Leaf, TILE_WIDTH, TileError, TiledLog, Tiles, TreeHead};
+use plimsoll_service::{Source, document_path};
+use plimsoll_tlog::{
+    Action, Hash, Layer, Leaf, TILE_WIDTH, Tile, TileError, TiledLog, Tiles, TreeHead,
+};
 use quick_cache::sync::Cache;
 use rayon::prelude::*;
 
-use super::{
-    MAX_FAULTS,
-    mirror::Mirror,
-    progress,
-    source::{Source, document_path},
-};
+use super::{MAX_FAULTS, mirror::Mirror, progress};
 use crate::{Error, files};
 
 /// Bundles that are checked before any is applied, for each thread.
@@ -31,8 +29,19 @@ const MENTION_EVERY: Duration = Duration::from_secs(5);
 
 pub(super) type Read<T> = Result<T, TileError<Error>>;
 
+/// A source whose failures are this crate's, as those of the mirror and the home are.
+pub(super) struct Files<'a>(pub &'a Source);
+
+impl Tiles for Files<'_> {
+    type Error = Error;
+
+    fn fetch(&self, tile: Tile) -> Result<Option<Vec<u8>>, Error> {
+        Ok(self.0.fetch(tile)?)
+    }
+}
+
 pub(super) struct Reader<'a> {
-    pub log: &'a TiledLog<&'a Source>,
+    pub log: &'a TiledLog<Files<'a>>,
     pub source: &'a Source,
     pub mirror: Option<&'a Mirror>,
     /// Where to save how far the log is clean.

@@ -10,6 +10,7 @@ use plimsoll_canon::Digest;
 use plimsoll_evidence::Record;
 use plimsoll_proto::v1::{ListRequest, Listing};
 use plimsoll_receipt::{Claim, Contents, Report};
+use plimsoll_service::Source;
 use plimsoll_tlog::Checkpoint;
 use tonic::transport::Channel;
 
@@ -94,10 +95,21 @@ impl Session {
         &self.seen.origin
     }
 
-    /// Fails unless this log continues the one in a receipt's `checkpoint`.
+    /// Fails unless this log continues the one in a receipt's `checkpoint`. That may be under a key
+    /// which is no longer trusted: the log's present key then vouches for its tree, or nothing does.
     pub async fn continues(&self, checkpoint: &str) -> Result<()> {
-        self.same_origin(&Checkpoint::unverified(checkpoint).map_err(unverified)?)?;
-        self.seen.observe(&self.registry, checkpoint).await.map(drop)
+        let claimed = Checkpoint::unverified(checkpoint).map_err(unverified)?;
+        self.same_origin(&claimed)?;
+        if self.seen.knows_signer(checkpoint) {
+            return self.seen.observe(&self.registry, checkpoint).await.map(drop);
+        }
+        let is_true = self.seen.begins_with(&self.registry, &claimed.head).await?;
+        is_true.then_some(()).ok_or_else(|| {
+            Error::Usage(format!(
+                "no trusted key signed the receipt, and the log {} does not contain its checkpoint",
+                self.origin()
+            ))
+        })
     }
 
     /// Fetches and verifies the history of a seal, or of the record that has this event.
@@ -155,8 +167,9 @@ impl Session {
         }
     }
 
-    pub(crate) fn channel(&self) -> Channel {
-        self.registry.channel.clone()
+    /// Its log's files, for an audit. Call this within the runtime, and audit outside it.
+    pub fn source(&self) -> Source {
+        Source::embedded(self.registry.channel.clone())
     }
 
     fn verified(&self, receipt: String) -> Result<History> {

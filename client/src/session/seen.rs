@@ -1,13 +1,13 @@
 //! The newest checkpoint seen of a log. Every other must be consistent with it, so a log that is
-//! rolled back or forked is noticed before anything more is sent to it.
+//! rolled back or forked is noticed, and told, before anything more is sent to it.
 
-use plimsoll_tlog::{Checkpoint, Proof, TreeHead};
+use plimsoll_tlog::{Checkpoint, NoteError, Proof, TreeHead};
 use tokio::sync::Mutex;
 
 use crate::{
     Error, Result,
     memory::Memory,
-    registry::{Registry, unverified},
+    registry::{PATIENCE, Registry, unverified},
 };
 
 pub(super) struct Seen {
@@ -33,6 +33,8 @@ impl Seen {
             && agreement(registry, known, &head).await?.is_none()
         {
             let kept = self.memory.keep_both(known_note, note);
+            registry.report(known_note).await;
+            registry.report(note).await;
             return Err(Error::Forked(format!(
                 "the log {} was rolled back or forked{kept}",
                 self.origin
@@ -42,6 +44,17 @@ impl Seen {
             *newest = Some((head, note.to_owned()));
         }
         Ok(head)
+    }
+
+    /// Whether the log begins with a tree for which no trusted signature speaks.
+    pub(super) async fn begins_with(&self, registry: &Registry, head: &TreeHead) -> Result<bool> {
+        let newest = self.observe(registry, &registry.checkpoint(PATIENCE).await?).await?;
+        Ok(head.size <= newest.size && agreement(registry, head, &newest).await?.is_some())
+    }
+
+    /// Whether a key that is trusted for the log is among those that claim to have signed `note`.
+    pub(super) fn knows_signer(&self, note: &str) -> bool {
+        Checkpoint::verify_if_trusted(note, &self.memory.keys) != Err(NoteError::Untrusted)
     }
 
     /// The size that the log is known to have reached.

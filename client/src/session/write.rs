@@ -155,7 +155,7 @@ impl Session {
         let proof = Proof::from_bytes(&reply.proof).map_err(unverified)?;
         head.check_inclusion(reply.index, Hash::leaf(&reply.leaf), &proof).map_err(unverified)?;
         let Leaf::Entry(entry) = Leaf::parse(&reply.leaf).map_err(unverified)? else {
-            return Err(unverified("it proves a tally"));
+            return Err(unverified("it proves no submission"));
         };
         let exact = entry.digest == document.digest();
         let same_results = match entry.action {

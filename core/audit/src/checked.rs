@@ -3,7 +3,7 @@
 use plimsoll_canon::{Canonical, Digest};
 use plimsoll_prereg::Body;
 use plimsoll_receipt::Step;
-use plimsoll_tlog::{Action, Entry, Leaf};
+use plimsoll_tlog::{Entry, Leaf};
 
 /// A leaf, and what its document came to.
 pub struct Checked {
@@ -21,7 +21,7 @@ impl Checked {
     ) -> Result<Self, E> {
         let leaf = Leaf::parse(leaf).ok();
         let document = match &leaf {
-            Some(Leaf::Entry(entry)) if entry.action != Action::Supersession => {
+            Some(leaf @ Leaf::Entry(entry)) if leaf.document().is_some() => {
                 document(index, entry, fetch(entry.digest)?.as_deref())
             }
             _ => Ok(None),

@@ -54,6 +54,8 @@ pub enum FaultKind {
     Supersession,
     /// A tally is false, or the log does not end in one.
     Tally,
+    /// A change of the log's key is not signed by the key before it and by the new one.
+    Key,
     /// An evidence record does not conform, or does not agree with its seal.
     Record,
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use plimsoll_canon::Digest;
 use plimsoll_prereg::Body;
-use plimsoll_tlog::{Action, Entry, Leaf, MemoryTree, Tally, Time};
+use plimsoll_tlog::{Action, Entry, KeyChange, Leaf, MemoryTree, Tally, Time};
 use serde::{Deserialize, Serialize};
 
 use crate::{Checked, Fault, FaultKind as Kind};
@@ -39,6 +39,8 @@ pub struct Replay {
     metrics: Vec<Vec<String>>,
     /// The slots of the records that have grown since they were last checked.
     unchecked: BTreeSet<usize>,
+    /// The leaves that changed the log's key, with their positions.
+    key_changes: Vec<(u64, Vec<u8>)>,
 
     #[serde(skip)]
     slots: HashMap<Digest, usize>,
@@ -94,6 +96,14 @@ impl Replay {
         self.time
     }
 
+    /// Each change of the log's key, with its position.
+    pub fn key_changes(&self) -> impl Iterator<Item = (u64, KeyChange)> {
+        self.key_changes.iter().filter_map(|(index, leaf)| match Leaf::parse(leaf) {
+            Ok(Leaf::Key(change)) => Some((*index, change)),
+            _ => None,
+        })
+    }
+
     /// Whether the last leaf is a tally, as under any checkpoint it must be.
     pub fn is_at_tally(&self) -> bool {
         !self.in_commit
@@ -110,7 +120,7 @@ impl Replay {
         let mut fault =
             |kind, what: &str| faults.push(Fault::at(index, kind, format!("entry {index} {what}")));
         let Some(leaf) = leaf else { return fault(Kind::Leaf, "is no leaf of a known kind") };
-        let (Leaf::Entry(Entry { time, .. }) | Leaf::Tally(Tally { time, .. })) = leaf;
+        let time = leaf.time();
         if std::mem::replace(&mut self.time, time) > time {
             fault(Kind::Leaf, "has an earlier time than the one before it");
         }
@@ -130,12 +140,21 @@ impl Replay {
             }
             _ => {}
         }
-        self.in_commit = matches!(leaf, Leaf::Entry(_));
+        self.in_commit = !matches!(leaf, Leaf::Tally(_));
         match leaf {
             Leaf::Entry(entry) if entry.action.opens() => {
                 self.open(index, &entry, body, &mut fault)
             }
             Leaf::Entry(entry) => self.extend(index, &entry, body, &mut fault),
+            Leaf::Key(change) => {
+                if !change.is_sound(index, self.key_changes().last().map(|(_, it)| it).as_ref()) {
+                    fault(
+                        Kind::Key,
+                        "changes the log's key without both the last key and the next",
+                    );
+                }
+                self.key_changes.push((index, Leaf::Key(change).to_bytes()));
+            }
             Leaf::Tally(tally) => {
                 let is_false = tally.head != self.tally.head();
                 if !std::mem::replace(&mut self.tally_is_false, is_false) && is_false {

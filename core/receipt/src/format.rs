@@ -8,7 +8,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 pub const RECEIPT_FORMAT: &str = "plimsoll-receipt-v1";
 
 /// A receipt as it is written, with nothing checked.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields, bound(deserialize = "'de: 'a"))]
 pub struct Receipt<'a> {
     /// [`RECEIPT_FORMAT`].
@@ -22,7 +22,7 @@ pub struct Receipt<'a> {
     /// The signed checkpoint to which every proof leads.
     pub checkpoint: String,
     /// Checkpoints of the same log that witnesses have cosigned, earlier or later.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[serde(default)]
     pub cosigned: Vec<Cosigned>,
 }
 
@@ -37,7 +37,7 @@ pub struct Cosigned {
 }
 
 /// Every entry of one subject.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields, bound(deserialize = "'de: 'a"))]
 pub struct History<'a> {
     /// The entries, from the first.
@@ -83,10 +83,5 @@ impl<'a> Receipt<'a> {
             ));
         }
         serde_json::from_slice(text).map_err(unreadable)
-    }
-
-    /// The text of the file.
-    pub fn to_json(&self) -> String {
-        serde_json::to_string_pretty(self).expect("a receipt is plain JSON") + "\n"
     }
 }

@@ -12,8 +12,10 @@ mod format;
 mod record;
 mod report;
 mod since;
+mod summary;
 mod verify;
 mod witnesses;
+mod writer;
 
 pub use contents::{Attempt, Claim, Contents};
 pub use disclosure::{Disclosure, DisclosureKind};
@@ -21,4 +23,6 @@ pub use documents::Step;
 pub use format::{Cosigned, History, Logged, RECEIPT_FORMAT, Receipt};
 pub use record::{Basis, LoggedRecord};
 pub use report::{Check, Outcome, Report, Status};
+pub use summary::{STATUSES, Summary, status_code};
 pub use witnesses::Witnessing;
+pub use writer::ReceiptWriter;

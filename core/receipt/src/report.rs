@@ -1,6 +1,6 @@
 //! The result of verifying a receipt: which checks ran, and what they found.
 
-use plimsoll_tlog::{Checkpoint, Policy};
+use plimsoll_tlog::{Checkpoint, NoteError, Policy};
 use serde::Serialize;
 
 use crate::{
@@ -173,7 +173,13 @@ impl Report {
             self.skip("checkpoint", format!("no key is trusted for the log {origin}"));
         } else {
             let signed = Checkpoint::verify(&receipt.checkpoint, &policy.logs);
-            let signed = signed.map_err(|error| format!("the checkpoint of {origin}: {error}"));
+            let was_known = policy.logs.iter().any(|key| key.name() == origin);
+            let signed = signed.map_err(|error| match error {
+                NoteError::Untrusted if was_known => format!(
+                    "the checkpoint of {origin}: {error}; if that log has changed its key, `plimsoll history` with this receipt gets a new one"
+                ),
+                _ => format!("the checkpoint of {origin}: {error}"),
+            });
             self.record("checkpoint", &format!("a trusted key of {origin} signed it"), signed)?;
             self.signed = true;
         }

@@ -23,7 +23,7 @@ pub(crate) fn inclusion<'a>(
         Leaf::Entry(entry) => {
             Ok(Step { index: logged.index, entry, document: logged.document.as_ref() })
         }
-        Leaf::Tally(_) => Err(format!("entry {} is a tally, in a history", logged.index)),
+        _ => Err(format!("entry {} belongs in no history", logged.index)),
     };
     let histories =
         receipt.histories.iter().map(|history| history.entries.iter().map(step).collect());

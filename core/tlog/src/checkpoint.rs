@@ -19,7 +19,13 @@ impl Checkpoint {
 
     /// Writes and signs the checkpoint of `head`.
     pub fn sign(head: &TreeHead, signer: &LogSigner) -> String {
-        signer.sign(&format!("{}\n{}\n{}\n", signer.public().name(), head.size, head.root))
+        Self::sign_with_all(head, std::slice::from_ref(signer))
+    }
+
+    /// The same with one or more keys of one log, as during a change of keys.
+    pub fn sign_with_all(head: &TreeHead, signers: &[LogSigner]) -> String {
+        let text = format!("{}\n{}\n{}\n", signers[0].public().name(), head.size, head.root);
+        signers.iter().fold(format!("{text}\n"), |note, signer| note + &signer.line(&text))
     }
 
     /// Reads a signed checkpoint without looking at who signed it.
@@ -101,7 +107,8 @@ mod tests {
     #[test]
     fn a_trusted_log_cannot_speak_for_another_origin() {
         let log = signer("example.org/log", 1);
-        let note = log.sign(&format!("example.org/other\n12\n{}\n", head().root));
+        let text = format!("example.org/other\n12\n{}\n", head().root);
+        let note = format!("{text}\n{}", log.line(&text));
         assert_eq!(Checkpoint::verify(&note, &[log.public().clone()]), Err(NoteError::Untrusted));
     }
 }

@@ -9,6 +9,8 @@ use plimsoll_canon::Malformed;
 
 use crate::{Cosigner, Note, NoteError, Proof, Time, WitnessKey};
 
+/// A time and an Ed25519 signature.
+pub const COSIGNATURE_BYTES: usize = 72;
 const MAX_PROOF_HASHES: usize = 63;
 
 fn message(note: &Note<'_>, seconds: u64) -> Vec<u8> {
@@ -23,7 +25,19 @@ impl Cosigner {
     }
 }
 
+impl WitnessKey {
+    /// The line for the time and the signature that [`Note::cosignature_bytes`] took from one.
+    pub fn cosignature_line(&self, bytes: &[u8; COSIGNATURE_BYTES]) -> String {
+        self.line(bytes)
+    }
+}
+
 impl Note<'_> {
+    /// The time and the signature on `witness`'s first line, with nothing checked.
+    pub fn cosignature_bytes(&self, witness: &WitnessKey) -> Option<[u8; COSIGNATURE_BYTES]> {
+        self.lines_of(witness).next()?.try_into().ok()
+    }
+
     /// When `witness` first cosigned this checkpoint, and the line that says so. A false line in its
     /// name sinks the note.
     pub fn cosignature(&self, witness: &WitnessKey) -> Result<Option<(Time, String)>, NoteError> {

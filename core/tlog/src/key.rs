@@ -27,7 +27,7 @@ pub struct NoteKey<const KIND: u8> {
 }
 
 impl<const KIND: u8> NoteKey<KIND> {
-    fn new(name: &str, key: PublicKey) -> Result<Self, Malformed> {
+    pub(crate) fn new(name: &str, key: PublicKey) -> Result<Self, Malformed> {
         if !is_name(name) {
             return Err(Malformed("a name that is not empty, with no `+` and no white space"));
         }
@@ -100,9 +100,9 @@ impl<const KIND: u8> NoteSigner<KIND> {
 }
 
 impl LogSigner {
-    /// Signs `text`, which ends in a newline, as a note.
-    pub(crate) fn sign(&self, text: &str) -> String {
-        format!("{text}\n{}", self.public.line(&self.key.sign(text.as_bytes()).0))
+    /// The line that signs a note's `text`.
+    pub(crate) fn line(&self, text: &str) -> String {
+        self.public.line(&self.key.sign(text.as_bytes()).0)
     }
 }
 

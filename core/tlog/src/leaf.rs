@@ -8,7 +8,7 @@ use std::{fmt, num::NonZeroU64};
 use plimsoll_canon::{Digest, Malformed, PublicKey, Signature};
 use serde::{Deserialize, Serialize};
 
-use crate::{Hash, TreeHead};
+use crate::{Hash, KeyChange, Leak, TreeHead};
 
 const VERSION: u8 = 1;
 
@@ -39,6 +39,8 @@ pub enum Leaf {
     Entry(Entry),
     /// The last leaf of every commit.
     Tally(Tally),
+    /// The log has another key from here on.
+    Key(KeyChange),
 }
 
 /// A step in a subject's history.
@@ -120,6 +122,22 @@ impl Tally {
 }
 
 impl Leaf {
+    /// When it was logged.
+    pub fn time(&self) -> Time {
+        let (Self::Entry(Entry { time, .. })
+        | Self::Tally(Tally { time, .. })
+        | Self::Key(KeyChange { time, .. })) = self;
+        *time
+    }
+
+    /// The digest of the document that is stored with it, if it has one.
+    pub fn document(&self) -> Option<Digest> {
+        match self {
+            Self::Entry(entry) if entry.action != Action::Supersession => Some(entry.digest),
+            _ => None,
+        }
+    }
+
     /// The bytes that are hashed into the tree.
     pub fn to_bytes(&self) -> Vec<u8> {
         let mut bytes = Vec::with_capacity(512);
@@ -148,6 +166,12 @@ struct Wire<'a> {
     key: Option<PublicKey>,
     kind: &'a str,
     #[serde(skip_serializing_if = "Option::is_none")]
+    leaked: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    old_key: Option<PublicKey>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    old_signature: Option<Signature>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     previous: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     results_digest: Option<Digest>,
@@ -175,6 +199,21 @@ impl From<&Leaf> for Wire<'_> {
         match *leaf {
             Leaf::Tally(Tally { time, head }) => {
                 Self { kind: "tally", time, root: Some(head.root), size: Some(head.size), ..blank }
+            }
+            Leaf::Key(KeyChange { time, old, new, leak }) => {
+                let disowned = leak.and_then(|it| it.disowned);
+                Self {
+                    kind: "key",
+                    time,
+                    key: Some(new.0),
+                    signature: Some(new.1),
+                    old_key: Some(old.0),
+                    old_signature: Some(old.1),
+                    leaked: leak.map(|_| true),
+                    root: disowned.map(|it| it.root),
+                    size: disowned.map(|it| it.size),
+                    ..blank
+                }
             }
             Leaf::Entry(Entry { action, time, subject, previous, digest, key, signature }) => {
                 Self {
@@ -219,6 +258,15 @@ impl Wire<'_> {
             "tally" => {
                 let head = TreeHead { size: self.size?, root: self.root? };
                 return Some(Leaf::Tally(Tally { time: self.time, head }));
+            }
+            "key" => {
+                let disowned = self.size.zip(self.root).map(|(size, root)| TreeHead { size, root });
+                return Some(Leaf::Key(KeyChange {
+                    time: self.time,
+                    old: self.old_key.zip(self.old_signature)?,
+                    new: self.key.zip(self.signature)?,
+                    leak: self.leaked.map(|_| Leak { disowned }),
+                }));
             }
             _ => return None,
         };

@@ -6,7 +6,9 @@
 
 mod checkpoint;
 mod cosignature;
+mod frontier;
 mod key;
+mod key_change;
 mod leaf;
 mod memory;
 mod merkle;
@@ -17,8 +19,10 @@ mod tile;
 mod tiled_log;
 
 pub use checkpoint::Checkpoint;
-pub use cosignature::AddCheckpoint;
+pub use cosignature::{AddCheckpoint, COSIGNATURE_BYTES};
+pub use frontier::Frontier;
 pub use key::{Cosigner, LogKey, LogSigner, NoteKey, NoteSigner, WitnessKey};
+pub use key_change::{KeyChange, Leak};
 pub use leaf::{Action, Entry, Leaf, Tally, Time};
 pub use memory::MemoryTree;
 pub use merkle::{BadProof, Hash, Proof, TreeHead};

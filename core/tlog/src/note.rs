@@ -68,10 +68,10 @@ impl<'a> Note<'a> {
         signer
     }
 
-    /// The note with no signature but the first of `key`.
-    pub fn signed_only_by(&self, key: &LogKey) -> String {
-        let line = self.lines_of(key).next().map(|signature| key.line(signature));
-        format!("{}\n{}", self.text, line.unwrap_or_default())
+    /// The note with no signatures but the first of each of `keys`.
+    pub fn signed_only_by(&self, keys: &[LogKey]) -> String {
+        let lines = keys.iter().filter_map(|key| Some(key.line(self.lines_of(key).next()?)));
+        format!("{}\n{}", self.text, lines.collect::<String>())
     }
 
     /// What follows the key id, on each line that names `key`.

@@ -155,7 +155,7 @@ async fn measure(workload: Workload, entries: u64, options: &Options) {
         validator + ledger,
         latency(50),
         latency(99),
-        services.map(peak_kilobytes).iter().sum::<u64>() / 1000,
+        services.map(Process::peak_megabytes).iter().sum::<u64>(),
     );
     if options.reads {
         time_reads(&reader);
@@ -251,9 +251,4 @@ fn cpu_time(process: &Process) -> f64 {
     let fields = stat.rsplit_once(") ").unwrap().1.split(' ');
     let ticks: u64 = fields.skip(11).take(2).map(|field| field.parse::<u64>().unwrap()).sum();
     ticks as f64 / rustix::param::clock_ticks_per_second() as f64
-}
-
-fn peak_kilobytes(process: &Process) -> u64 {
-    let status = fs::read_to_string(format!("/proc/{}/status", process.id())).unwrap();
-    status.split_once("VmHWM:").unwrap().1.split_whitespace().next().unwrap().parse().unwrap()
 }

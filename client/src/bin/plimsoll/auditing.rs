@@ -52,9 +52,7 @@ pub(crate) async fn audit(context: &Context, options: &Options) -> Result<Output
         (Some(copy), _) => run(Source::mirror(copy)?),
         (None, Some(registry)) => run(Source::registry(registry)?),
         (None, None) => {
-            context
-                .with_session(Purpose::Consult, async |session| run(Source::session(session)))
-                .await
+            context.with_session(Purpose::Consult, async |session| run(session.source())).await
         }
     };
     Ok(show(&findings?))

@@ -70,17 +70,15 @@ pub(crate) async fn witness(
     if context.policy.logs.is_empty() {
         return Err(Error::Usage("name the logs to witness, with --log-key or --trust".into()));
     }
-    let (shutdown, incoming) = (start()?, options.bind(listen).map_err(Error::usage)?);
+    let (shutdown, listener) = (start()?, options.bind(listen).map_err(Error::usage)?);
     let path = data.map_or_else(|| Ok::<_, Error>(context.home()?.folder().join("witness")), Ok)?;
     let witness = Witness::open(&path, &name, &context.policy.logs)
         .map_err(|cause| Error::File { path, cause })?;
-    let url = format!("http://{}", incoming.local_addr().map_err(Error::usage)?);
+    let url = format!("http://{}", listener.address);
     let mut output = Output::new(Exit::Done, json!({ "url": url, "witness_key": witness.key() }));
     output.line(format_args!("witness {name} {} {url}", witness.key()));
     output.print(context.json);
-    plimsoll_service::serve_routes(witness.routes().into(), incoming, &shutdown)
-        .await
-        .map_err(Error::usage)?;
+    listener.serve(witness.routes().into(), Vec::new(), &shutdown).await;
     Ok(Output::new(Exit::Done, Value::Null))
 }
 

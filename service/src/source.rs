@@ -1,4 +1,4 @@
-//! Where an audit reads a log from: anything that has its files.
+//! Where an audit or a restore reads a log from: anything that has its files.
 
 use std::{
     fs::File,
@@ -10,24 +10,39 @@ use std::{
 
 use anyhow::anyhow;
 use plimsoll_canon::{Digest, MAX_DOCUMENT_BYTES};
-use plimsoll_service::{Http, Reply};
 use plimsoll_tlog::{Checkpoint, Layer, TILE_WIDTH, Tile, Tiles};
 use tokio::runtime::Handle;
 use tonic::transport::Channel;
 use tower::ServiceExt;
 
-use crate::{Error, Result, Session, files::named};
+use crate::{Http, Reply};
 
 const TIMEOUT: Duration = Duration::from_mins(5);
 const PAUSES_MS: [u64; 4] = [50, 250, 1000, 2000];
 /// With its prefix.
 const DOCUMENT_BYTES: u64 = MAX_DOCUMENT_BYTES as u64 + 32;
 
+/// Why a log's files cannot be read.
+#[derive(Debug, thiserror::Error)]
+pub enum SourceError {
+    /// The address is of no use.
+    #[error("{0} is neither a folder nor an http:// or https:// address")]
+    Address(String),
+    /// A file in a folder.
+    #[error("{}: {}", .0.display(), .1)]
+    File(PathBuf, std::io::Error),
+    /// A server, after several tries, and the last failure.
+    #[error("no answer from {0}: {1}")]
+    Unreachable(String, String),
+}
+
+type Result<T> = std::result::Result<T, SourceError>;
+
 /// A log's files.
 pub struct Source {
     kind: Kind,
     /// A copy may lag behind its log, and every audit of it reads all of it.
-    pub(super) is_copy: bool,
+    pub is_copy: bool,
 }
 
 enum Kind {
@@ -44,11 +59,7 @@ impl Source {
             return Ok(Self { kind: Kind::Folder(folder), is_copy: true });
         }
         let http = Http::new(address, TIMEOUT).ok().filter(|_| address.contains(':'));
-        let http = http.ok_or_else(|| {
-            Error::Usage(format!(
-                "{address} is neither a folder nor an http:// or https:// address"
-            ))
-        })?;
+        let http = http.ok_or_else(|| SourceError::Address(address.to_owned()))?;
         Ok(Self { kind: Kind::Web(http), is_copy: false })
     }
 
@@ -57,12 +68,13 @@ impl Source {
         Ok(Self { is_copy: true, ..Self::registry(address)? })
     }
 
-    /// The log of a session, over its connection. Call this within the runtime, and audit outside it.
-    pub fn session(session: &Session) -> Self {
-        Self { kind: Kind::Connection(session.channel(), Handle::current()), is_copy: false }
+    /// The embedded log, over its connection. Call this within the runtime, and read outside it.
+    pub fn embedded(channel: Channel) -> Self {
+        Self { kind: Kind::Connection(channel, Handle::current()), is_copy: false }
     }
 
-    pub(super) fn name(&self) -> String {
+    /// What messages call it.
+    pub fn name(&self) -> String {
         match &self.kind {
             Kind::Web(http) => http.url().to_owned(),
             Kind::Folder(folder) => folder.display().to_string(),
@@ -70,14 +82,23 @@ impl Source {
         }
     }
 
-    pub(super) fn checkpoint(&self, path: &str) -> Result<Option<String>> {
+    /// The signed checkpoint at `path`, with nothing checked.
+    pub fn checkpoint(&self, path: &str) -> Result<Option<String>> {
         Ok(self
             .get(path, Checkpoint::MAX_BYTES)?
             .map(|bytes| String::from_utf8_lossy(&bytes).into_owned()))
     }
 
-    pub(super) fn document(&self, digest: Digest) -> Result<Option<Vec<u8>>> {
+    /// What it has under a digest, with nothing checked.
+    pub fn document(&self, digest: Digest) -> Result<Option<Vec<u8>>> {
         self.get(&document_path(digest), DOCUMENT_BYTES)
+    }
+
+    /// Shows a registry a checkpoint of its own that it seems to lack. Whether it heeds that is its affair.
+    pub fn report(&self, checkpoint: &str) {
+        if let (Kind::Web(http), false) = (&self.kind, self.is_copy) {
+            http.post("checkpoint", checkpoint, Checkpoint::MAX_BYTES).ok();
+        }
     }
 
     fn get(&self, path: &str, limit: u64) -> Result<Option<Vec<u8>>> {
@@ -115,10 +136,10 @@ impl Source {
             match pauses.next().filter(|_| may_pass) {
                 Some(pause) => sleep(Duration::from_millis(pause)),
                 None => {
-                    return Err(Error::Unreachable {
-                        registry: self.name(),
-                        cause: format!("{path}: {failure:#}"),
-                    });
+                    return Err(SourceError::Unreachable(
+                        self.name(),
+                        format!("{path}: {failure:#}"),
+                    ));
                 }
             }
         }
@@ -126,7 +147,7 @@ impl Source {
 }
 
 impl Tiles for &Source {
-    type Error = Error;
+    type Error = SourceError;
 
     fn fetch(&self, tile: Tile) -> Result<Option<Vec<u8>>> {
         let item_bytes = match tile.layer {
@@ -138,21 +159,19 @@ impl Tiles for &Source {
     }
 }
 
-pub(super) fn document_path(digest: Digest) -> String {
+/// Where a log keeps a document.
+pub fn document_path(digest: Digest) -> String {
     format!("document/{}", digest.hex())
 }
 
 /// A file that is too long comes back cut one byte past the limit, and so is never the right one.
 fn read(path: &std::path::Path, limit: u64) -> Result<Option<Vec<u8>>> {
-    named(path, || {
-        let mut bytes = Vec::new();
-        match File::open(path) {
-            Err(error)
-                if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) =>
-            {
-                Ok(None)
-            }
-            file => Ok(file?.take(limit + 1).read_to_end(&mut bytes).map(|_| Some(bytes))?),
+    let mut bytes = Vec::new();
+    match File::open(path).and_then(|file| file.take(limit + 1).read_to_end(&mut bytes)) {
+        Ok(_) => Ok(Some(bytes)),
+        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
+            Ok(None)
         }
-    })
+        Err(error) => Err(SourceError::File(path.to_owned(), error)),
+    }
 }

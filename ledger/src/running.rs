@@ -1,0 +1,140 @@
+//! A ledger's life: it recovers, serves, and after a fault of its storage lets go of everything and
+//! recovers again.
+
+use std::{sync::Arc, time::Duration};
+
+use anyhow::Context;
+use plimsoll_service::{Listener, Service};
+use plimsoll_tlog::Policy;
+use tokio::{
+    sync::oneshot,
+    task::{JoinHandle, spawn_blocking},
+    time::{sleep, timeout},
+};
+use tokio_util::sync::CancellationToken;
+
+use crate::{
+    Directories,
+    error::Error,
+    floor::Floor,
+    grpc,
+    guard::Guard,
+    log::Log,
+    recovery::Trust,
+    scan, witnessing,
+    writer::{Queue, Writer},
+};
+
+/// Writes wait this long after a start, for validators to reconnect and say what they have seen.
+const GREETINGS: Duration = Duration::from_millis(300);
+/// Between a fault and the recovery, so that a disk which keeps failing is not hammered.
+const PAUSE: Duration = Duration::from_millis(250);
+const RELEASE: Duration = Duration::from_secs(30);
+
+/// How a ledger is run.
+#[derive(Clone, Default)]
+pub struct Settings {
+    /// The witnesses in it that have a URL are asked to cosign.
+    pub witnesses: Option<Policy>,
+    /// The bytes to leave free on the data volume, if not the default.
+    pub min_free: Option<u64>,
+    /// Whether it is opened for one command, with a validator of its own. It then starts at once,
+    /// reads its whole index only once after each boot, and does not scrub its journal.
+    pub is_brief: bool,
+}
+
+/// Serves a log until `shutdown`. A recovery that fails is the end.
+pub async fn serve(
+    directories: &Directories,
+    settings: &Settings,
+    listener: &Listener,
+    shutdown: &CancellationToken,
+) -> anyhow::Result<()> {
+    let mut trust = Trust::Checked;
+    loop {
+        let starting = Ledger::start_with(directories, settings, trust, shutdown.child_token());
+        let Some(started) = shutdown.run_until_cancelled(starting).await else { return Ok(()) };
+        let (ledger, service) = started?;
+        let served = service.serve(listener).await;
+        let (written, released) = ledger.end().await;
+        if served.is_err() || shutdown.is_cancelled() {
+            return served.and(written.context("the writer stopped"));
+        }
+        trust = if let Err(Error::Index(_)) = written { Trust::None } else { Trust::Checked };
+        let cause = written.err().map_or("the index cannot be read".into(), |it| it.to_string());
+        tracing::error!(cause, "the writer has stopped; recovering from the disk");
+        timeout(RELEASE, released).await.context("the log's files are still in use")?.ok();
+        sleep(PAUSE).await;
+    }
+}
+
+/// A running ledger.
+pub struct Ledger {
+    queue: Queue,
+    writer: JoinHandle<Result<(), Error>>,
+    released: oneshot::Receiver<()>,
+}
+
+impl Ledger {
+    /// Recovers the log and starts its writer. After a fault of its storage, it cancels `shutdown`.
+    pub async fn start(
+        directories: &Directories,
+        settings: &Settings,
+        shutdown: CancellationToken,
+    ) -> anyhow::Result<(Self, Service)> {
+        let trust = if settings.is_brief { Trust::ThisBoot } else { Trust::Checked };
+        Self::start_with(directories, settings, trust, shutdown).await
+    }
+
+    async fn start_with(
+        directories: &Directories,
+        settings: &Settings,
+        trust: Trust,
+        shutdown: CancellationToken,
+    ) -> anyhow::Result<(Self, Service)> {
+        let (paths, chosen, stop) = (directories.clone(), settings.clone(), shutdown.clone());
+        let (writer, released) = spawn_blocking(move || {
+            let (log, released) = Log::open(&paths.data, trust, stop)?;
+            let keys = Arc::new(paths.keys(&log.store)?);
+            let guard = Guard::open(&paths.data, &log.store, keys.public())?.loud(&log.store);
+            if let Some(policy) = &chosen.witnesses {
+                guard.ask_witnesses(&log.store, policy.witnesses())?;
+            }
+            let floor = Floor::of(&paths.data, chosen.min_free)?;
+            anyhow::Ok((Writer::new(log, keys, Arc::new(guard), floor)?, released))
+        })
+        .await??;
+
+        let (store, data) = (writer.store(), &directories.data);
+        let gather = |policy| witnessing::start(&writer, policy, &data.cosigned(), &shutdown);
+        let cosigned = settings.witnesses.clone().map(gather).transpose()?;
+        let (token, (queue, jobs)) = (directories.secrets.token()?, Queue::new());
+        let service =
+            grpc::service(&writer, queue.clone(), cosigned, token, shutdown.clone()).await;
+        let waits = !settings.is_brief && store.signed().head.size > 0;
+        if !settings.is_brief {
+            tokio::spawn(scan::scrub(data.journal(), shutdown.clone()));
+        }
+        let writer = spawn_blocking(move || {
+            let _stop_serving = shutdown.drop_guard();
+            std::thread::sleep(if waits { GREETINGS } else { Duration::ZERO });
+            writer.run(jobs)
+        });
+        Ok((Self { queue, writer, released }, service))
+    }
+
+    /// Commits what is queued, stops the writer, and waits until the last reader has let go of the
+    /// data directory, so that it can be opened again.
+    pub async fn stop(self) -> anyhow::Result<()> {
+        let (written, released) = self.end().await;
+        written.context("the writer stopped, and the next start will recover from the journal")?;
+        released.await.ok();
+        Ok(())
+    }
+
+    async fn end(self) -> (Result<(), Error>, oneshot::Receiver<()>) {
+        self.queue.stop();
+        let panicked = |_| Err(Error::Index("the writer panicked".into()));
+        (self.writer.await.unwrap_or_else(panicked), self.released)
+    }
+}

@@ -1,0 +1,167 @@
+//! `backup`. A backup is the journal's committed bytes, the cosignatures, and `backup.json`.
+//!
+//! That file is replaced last and says how much of the journal counts. So a run that is cut short
+//! leaves the backup as it was, and a backup that is cut short is noticed.
+
+use std::{
+    fs::{self, File},
+    io::{ErrorKind, Seek, SeekFrom},
+    os::unix::fs::FileExt,
+    path::Path,
+};
+
+use anyhow::{Context, Result, ensure};
+use plimsoll_service::files::{self, Readers};
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Data,
+    directory::{Identity, json, read_versioned},
+    journal::{Committed, framed},
+    scan::Scan,
+};
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Manifest {
+    #[serde(flatten)]
+    pub identity: Identity,
+    size: u64,
+    bytes: u64,
+}
+
+impl Manifest {
+    /// `None` unless `folder` is a backup.
+    pub(super) fn of(folder: &Data) -> Result<Option<Self>> {
+        let path = folder.manifest_file();
+        path.exists().then(|| read_versioned(&path)).transpose()
+    }
+
+    pub(super) fn scan(&self, backup: &Data) -> Result<Scan> {
+        Ok(Scan::of(Committed::of(&backup.journal())?.up_to(self.bytes)))
+    }
+
+    /// `scan` has read all that there is.
+    pub(super) fn check_end(&self, scan: &Scan) -> Result<()> {
+        let (size, bytes) = (scan.frontier.size(), scan.batches.position());
+        ensure!(
+            (size, bytes) == (self.size, self.bytes),
+            "the backup is damaged at byte {bytes}: it has {size} of its {} entries",
+            self.size
+        );
+        Ok(())
+    }
+}
+
+/// Copies the log in `data` to a new folder, or adds to an earlier backup what that lacks.
+pub fn backup(data: &Data, to: &Path) -> Result<String> {
+    let (identity, backup) = (data.identity()?, Data { folder: to.to_owned() });
+    let earlier = Manifest::of(&backup)?;
+    ensure!(earlier.is_some() || is_empty(to)?, "{} is neither empty nor a backup", to.display());
+    ensure!(
+        earlier.as_ref().is_none_or(|it| it.identity == identity),
+        "{} is a backup of another log",
+        to.display()
+    );
+    let publish = |size, bytes| {
+        let manifest = json(&Manifest { identity: identity.clone(), size, bytes });
+        files::replace(&backup.manifest_file(), manifest.as_bytes(), Readers::Anyone)
+    };
+    let copy = || {
+        files::create_folder(to)?;
+        if earlier.is_none() {
+            publish(0, 0)?;
+        }
+        let journal = File::options()
+            .read(true)
+            .write(true)
+            .create(true)
+            .truncate(false)
+            .open(backup.journal())?;
+        journal.try_lock().context("another backup is writing to it")?;
+        // Another run may have ended since the first look.
+        let held = Manifest::of(&backup)?.map_or(0, |it| it.bytes);
+        // Read first, so that no cosignature is of more entries than the backup has.
+        let companions = Companions::of(data)?;
+        let mut scan = Scan::of(Committed::of(&data.journal())?);
+        copy_journal(&mut scan, &journal, held)?;
+        companions.write(&backup)?;
+        let (size, bytes) = (scan.frontier.size(), scan.batches.position());
+        publish(size, bytes)?;
+        anyhow::Ok(format!(
+            "{} holds {size} entries; {} bytes were added",
+            to.display(),
+            bytes - held
+        ))
+    };
+    copy().with_context(|| format!("cannot back {} up to {}", data.folder.display(), to.display()))
+}
+
+/// Writes each batch to `copy` and syncs it. Its first `held` bytes are only compared.
+pub(super) fn copy_journal(scan: &mut Scan, mut copy: &File, held: u64) -> Result<()> {
+    while let Some(batch) = scan.next()? {
+        let (position, bytes) = (batch.place().position, framed(&batch));
+        if position >= held {
+            copy.write_all_at(&bytes, position)?;
+        } else {
+            let mut old = vec![0; bytes.len()];
+            ensure!(
+                copy.read_exact_at(&mut old, position).is_ok() && old == bytes,
+                "the backup differs from the log in the batch at byte {position}: it is damaged, or of another history; keep it, and use a new folder"
+            );
+        }
+    }
+    let end = scan.batches.position();
+    ensure!(
+        end >= held,
+        "the backup has more than the log, which was rolled back; restore from it"
+    );
+    if copy.seek(SeekFrom::End(0))? > end {
+        copy.set_len(end)?;
+    }
+    Ok(copy.sync_all()?)
+}
+
+/// The files that go with a journal: `halted` and those in `cosigned/`, each with its length.
+pub(super) struct Companions(Vec<(std::path::PathBuf, File, u64)>);
+
+impl Companions {
+    pub(super) fn of(data: &Data) -> Result<Self> {
+        let mut paths = vec![data.halted()];
+        if data.cosigned().is_dir() {
+            for entry in fs::read_dir(data.cosigned())? {
+                paths.push(entry?.path());
+            }
+        }
+        let mut files = Vec::new();
+        for path in paths.into_iter().filter(|path| path.is_file()) {
+            let file = File::open(&path)?;
+            let length = file.metadata()?.len();
+            files.push((path.strip_prefix(&data.folder)?.to_owned(), file, length));
+        }
+        Ok(Self(files))
+    }
+
+    pub(super) fn write(self, to: &Data) -> Result<()> {
+        for (name, file, length) in self.0 {
+            let path = to.folder.join(name);
+            files::create_folder(files::folder_of(&path))?;
+            files::replace_from(&path, std::io::Read::take(file, length), Readers::Anyone)?;
+        }
+        Ok(())
+    }
+}
+
+/// A new volume has a `lost+found`, and a write that was cut short leaves a hidden file.
+pub(super) fn is_empty(folder: &Path) -> Result<bool> {
+    let counts = |name: &std::ffi::OsStr| {
+        name != "lost+found" && !name.as_encoded_bytes().starts_with(b".tmp")
+    };
+    match fs::read_dir(folder) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(true),
+        entries => {
+            let mut entries =
+                entries.with_context(|| format!("cannot read {}", folder.display()))?;
+            Ok(!entries.any(|entry| entry.is_ok_and(|it| counts(&it.file_name()))))
+        }
+    }
+}

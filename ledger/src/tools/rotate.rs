@@ -1,0 +1,71 @@
+//! `rotate-key`. The new key is on disk before the log names it, and a run that is cut short is
+//! finished by the next.
+
+use std::sync::Arc;
+
+use anyhow::{Result, ensure};
+use plimsoll_canon::SigningKey;
+use plimsoll_service::files::{self, Readers};
+use plimsoll_tlog::{KeyChange, Leak, LogKey, Policy};
+use tokio_util::sync::CancellationToken;
+
+use crate::{
+    Directories, directory::create, draft::Draft, guard::Guard, log::Log, recovery::Trust, secrets,
+    sequencer::Sequencer, writer::now,
+};
+
+/// Changes the log's key to the one in `log.next.key`, which is made if it is not there.
+///
+/// Only a `leaked` key can be changed while the log is halted, since a thief can halt it at will. The
+/// change then names the checkpoint that it disowns, so that no loss of entries is passed over in silence.
+pub fn rotate_key(
+    directories: &Directories,
+    witnesses: Option<&Policy>,
+    leaked: bool,
+) -> Result<LogKey> {
+    let Directories { data, secrets } = directories;
+    let (log, _) = Log::open(data, Trust::Checked, CancellationToken::new())?;
+    let (store, next) = (Arc::clone(&log.store), secrets.next_key_file());
+    let (keys, changes) = (directories.keys(&store)?, store.key_changes()?);
+    let (old, origin) = (keys.current(), keys.current().public().name());
+    if let Some(last) = changes.last()
+        && next.exists()
+        && secrets::signer(&next, origin)?.public() == old.public()
+    {
+        secrets.finish_change(old.public(), last.leak.is_some())?;
+        return Ok(old.public().clone());
+    }
+
+    let guard = Guard::open(data, &store, keys.public())?;
+    guard.ask_witnesses(&store, witnesses.map_or(&[], Policy::witnesses))?;
+    ensure!(
+        leaked || guard.unmet().is_none(),
+        "the log is halted; restore what it has lost, or if a thief signed {}, add --leaked",
+        data.halted().display()
+    );
+    ensure!(
+        leaked || keys.public().len() == 1,
+        "the last change is not finished; delete {} once every witness and reader has the present key",
+        secrets.old_key_file().display()
+    );
+    if !next.exists() {
+        create(&next, &SigningKey::from_seed(&files::random()?).to_pem(), Readers::Owner)?;
+    }
+    let new = secrets::signer(&next, origin)?;
+    let mut used =
+        changes.iter().filter_map(|it| it.keys(origin)).flatten().chain([old.public().clone()]);
+    ensure!(
+        used.all(|key| key != *new.public()),
+        "{} is a key that this log has had",
+        next.display()
+    );
+
+    let leak = leaked.then(|| Leak { disowned: guard.unmet() });
+    let mut sequencer = Sequencer::new(Draft::new(&store.index)?, log.batch(0), now(), None);
+    sequencer.change_key(|index, time| KeyChange::sign(index, time, [old, &new], leak))?;
+    let (mut draft, batch) = sequencer.finish()?;
+    log.commit(&mut draft, &batch.expect("it has the change"), |_| String::new())?.close()?;
+    secrets.finish_change(new.public(), leaked)?;
+    Guard::open(data, &store, keys.public())?;
+    Ok(new.public().clone())
+}
