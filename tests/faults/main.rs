@@ -7,6 +7,7 @@
 mod crashes;
 mod disks;
 mod flips;
+mod replies;
 mod restores;
 mod rotation;
 mod syscalls;

@@ -19,11 +19,19 @@ pub struct Proxy {
 struct State {
     sent: Vec<u8>,
     replies_to_lose: usize,
+    /// Pieces, either way, up to and with the one in whose place the connection is cut.
+    until_cut: Option<usize>,
     /// Requests wait from when these bytes have passed.
     held_from: Option<&'static str>,
 }
 
 impl State {
+    fn passes_another(&mut self) -> bool {
+        let is_due = self.until_cut == Some(1);
+        self.until_cut = self.until_cut.filter(|_| !is_due).map(|pieces| pieces - 1);
+        !is_due
+    }
+
     fn is_holding(&self) -> bool {
         self.held_from.is_some_and(|text| String::from_utf8_lossy(&self.sent).contains(text))
     }
@@ -52,14 +60,14 @@ impl Proxy {
                     while requests.lock().unwrap().is_holding() {
                         thread::sleep(POLL);
                     }
-                    true
+                    requests.lock().unwrap().passes_another()
                 });
                 relay(&server, &client, move |bytes| {
                     let mut state = replies.lock().unwrap();
                     let lose = state.replies_to_lose > 0
                         && bytes.windows(ATTEMPT_LEAF.len()).any(|it| it == ATTEMPT_LEAF);
                     state.replies_to_lose -= usize::from(lose);
-                    !lose
+                    !lose && state.passes_another()
                 });
             }
         });
@@ -69,6 +77,11 @@ impl Proxy {
     /// Cuts the connection in place of the next `count` replies to attestations.
     pub fn lose_replies(&self, count: usize) {
         self.state.lock().unwrap().replies_to_lose = count;
+    }
+
+    /// Cuts a connection in place of the `nth` piece from now. Returns what was left of the last count.
+    pub fn cut_at(&self, nth: Option<usize>) -> Option<usize> {
+        std::mem::replace(&mut self.state.lock().unwrap().until_cut, nth)
     }
 
     /// Holds back the request that has `text` in it, and all after it; or with `None`, no longer.

@@ -13,7 +13,9 @@ mod forger;
 mod forgeries;
 mod harnesses;
 mod http;
+mod limits;
 mod listing;
+
 mod privacy;
 mod receipts;
 mod record_authoring;
