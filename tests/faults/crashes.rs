@@ -3,8 +3,9 @@
 use std::time::Duration;
 
 use plimsoll_tests::{Promises, Registry, Traffic};
+use plimsoll_tlog::Leaf;
 
-use crate::rounds;
+use crate::{rounds, write};
 
 #[tokio::test(flavor = "multi_thread")]
 async fn nothing_is_lost_through_kills() {
@@ -30,4 +31,19 @@ async fn nothing_is_lost_through_kills() {
     let promises = traffic.stop().await;
     promises.judge(&registry).unwrap();
     println!("{kills} kills: {promises}");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs faketime"]
+async fn time_in_the_log_does_not_go_back_with_the_clock() {
+    let mut registry = Registry::start(1);
+    registry.restart_ledger_at("+365d");
+    let promises = write(&registry, Promises::default(), 5).await;
+    registry.ledger.kill();
+    std::fs::remove_dir_all(registry.path("data/index")).unwrap();
+    registry.restart_ledger().unwrap();
+    let promises = write(&registry, promises, 5).await;
+    let last = Leaf::parse(&promises.replies.last().unwrap().1.leaf).unwrap().time();
+    assert!(last.timestamp().unwrap() > jiff::Timestamp::now() + Duration::from_hours(24));
+    promises.judge(&registry).unwrap();
 }

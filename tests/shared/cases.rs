@@ -1,7 +1,7 @@
 //! Real datasets and results files, with the answers in their `cases.json`.
 
 use plimsoll_tests::{
-    Process, Registry, User,
+    Registry, User,
     documents::{key, seal, with},
 };
 use serde_json::{Value, json};
@@ -74,15 +74,7 @@ fn gsm8k_is_sealed_and_attested_through_separate_services() {
 /// A registry whose clock stands before any of the runs, so that seals can precede them.
 fn registry_in_2020() -> Registry {
     let mut registry = Registry::start(1);
-    registry.ledger.kill();
-    let library = std::process::Command::new("faketime")
-        .args(["-m", "now", "printenv", "LD_PRELOAD"])
-        .output()
-        .expect("faketime is installed");
-    let mut serve = registry.ledger_command(&["serve", "--listen", &registry.ledger.address]);
-    serve.env("LD_PRELOAD", String::from_utf8(library.stdout).unwrap().trim());
-    serve.env("FAKETIME", "@2020-01-01 00:00:00").env("FAKETIME_DONT_FAKE_MONOTONIC", "1");
-    registry.ledger = Process::start(&mut serve, registry.path("ledger.log")).unwrap();
+    registry.restart_ledger_at("@2020-01-01 00:00:00");
     registry
 }
 

@@ -166,6 +166,17 @@ impl Registry {
         Ok(())
     }
 
+    /// Starts the ledger again with its clock set, as `faketime` takes it. That command itself would
+    /// stay as its parent, and so take the kills.
+    pub fn restart_ledger_at(&mut self, time: &str) {
+        let library =
+            Ran::of(Command::new("faketime").args(["-m", "now", "printenv", "LD_PRELOAD"]));
+        let (preload, time) =
+            (format!("LD_PRELOAD={}", library.stdout.trim()), format!("FAKETIME={time}"));
+        self.restart_ledger_under(&["env", &preload, &time, "FAKETIME_DONT_FAKE_MONOTONIC=1"])
+            .unwrap();
+    }
+
     /// Starts the ledger again, and from now on it asks the witnesses of `policy`.
     pub fn ask_witnesses(&mut self, policy: &str) {
         fs::write(self.path("witnesses"), policy).unwrap();

@@ -22,6 +22,7 @@ mod record_authoring;
 mod record_binding;
 mod record_registry;
 mod services;
+mod stored_formats;
 mod tables;
 mod witnesses;
 mod workflow;
