@@ -36,7 +36,7 @@ pub enum Error {
     #[error("the registry refused: {}", .0.message)]
     Refused(Refusal),
     /// No answer came. A submission may or may not be logged, and is safe to send again.
-    #[error("no answer from {registry}: {cause}")]
+    #[error("gave up on {registry}: {cause}")]
     Unreachable {
         /// The registry's address.
         registry: String,

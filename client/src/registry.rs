@@ -11,8 +11,8 @@ use crate::{Error, Result};
 
 /// How long one try may take, and each piece of a history after the first.
 const DEADLINE: Duration = Duration::from_mins(1);
-/// How long to go on trying: enough for a service to restart.
-pub(crate) const PATIENCE: Duration = Duration::from_secs(20);
+/// How long to go on trying: enough for a service to restart, or to cut off clients that block it.
+pub(crate) const PATIENCE: Duration = Duration::from_secs(40);
 const FIRST_PAUSE: Duration = Duration::from_millis(25);
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 
@@ -148,7 +148,8 @@ impl Registry {
                 Err(status) if is_final(status.code()) => {
                     return Err(Error::Refused(status.into()));
                 }
-                Err(status) if began.elapsed() > patience => {
+                // One try that runs into its deadline takes longer than any patience.
+                Err(status) if began.elapsed() > patience && pause > FIRST_PAUSE => {
                     let cause = anyhow::Error::new(status.clone())
                         .chain()
                         .skip(1)

@@ -3,13 +3,15 @@
 //! ```text
 //! log.json     format version, origin and first public key
 //! journal      every entry and document
+//! journal.end  how far the journal is known to be committed
 //! index/       sled; derived from the journal
 //! cosigned/    the witnesses' cosignatures
-//! halted       a checkpoint of this log that it cannot reproduce, if one is known
+//! halted/      the checkpoints of this log that it cannot reproduce
 //! ```
 
 use std::{
     fs,
+    io::ErrorKind,
     path::{Path, PathBuf},
 };
 
@@ -85,14 +87,9 @@ impl Directories {
     /// The keys to sign with, if the secrets have the one that the log has come to.
     pub(crate) fn keys(&self, store: &Store) -> Result<Keys> {
         let (first, changes) = (self.data.log_key()?, store.key_changes()?);
-        let keys = Keys::choose(self.secrets.signers(first.name())?, &first, changes.last());
-        keys.map_err(|wanted| {
-            anyhow::anyhow!(
-                "{} is not the key of the log in {}, which is {wanted}",
-                self.secrets.key_file().display(),
-                self.data.folder.display()
-            )
-        })
+        self.secrets
+            .keys(&first, changes.last())
+            .with_context(|| self.data.folder.display().to_string())
     }
 }
 
@@ -171,4 +168,18 @@ pub(crate) fn create(path: &Path, text: &str, readers: Readers) -> Result<()> {
     files::create_folder(files::folder_of(path))
         .and_then(|()| files::create(path, text.as_bytes(), readers))
         .with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// What is in a folder, which need not exist. A new volume has a `lost+found`, and a write that was
+/// cut short leaves a hidden file.
+pub(crate) fn listed(folder: &Path) -> Result<Vec<PathBuf>> {
+    let list = || match fs::read_dir(folder) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(Vec::new()),
+        entries => entries?.map(|entry| entry.map(|it| it.file_name())).collect(),
+    };
+    let names: Vec<_> = list().with_context(|| format!("cannot read {}", folder.display()))?;
+    let counts = names
+        .iter()
+        .filter(|it| *it != "lost+found" && !it.as_encoded_bytes().starts_with(b".tmp"));
+    Ok(counts.map(|name| folder.join(name)).collect())
 }

@@ -29,7 +29,7 @@ use crate::{
     catalog,
     cosigned::Cosigned,
     error::Error,
-    guard::Guard,
+    guard::{Guard, Holder},
     history::Histories,
     ranges,
     recovery::unless_sled_panics,
@@ -126,7 +126,7 @@ impl Reader {
         &self,
         guard: &Arc<Guard>,
         note: String,
-        holder: &'static str,
+        holder: Holder<'static>,
     ) -> Result<Result<bool, NoteError>, Status> {
         let guard = Arc::clone(guard);
         self.read(move |store| guard.observe(store, &note, holder)).await
@@ -161,7 +161,7 @@ impl ledger_server::Ledger for Rpcs {
                     let v1::AppendRequest { submissions: sent, seen } = request?;
                     for note in seen {
                         // It may be of another log that was at this address, or under a former key.
-                        reader.observe(&guard, note, "a validator").await?.ok();
+                        reader.observe(&guard, note, Holder::Validator).await?.ok();
                     }
                     Ok(queue.push(submissions(sent)?).await)
                 };
@@ -209,8 +209,10 @@ impl ledger_server::Ledger for Rpcs {
         &self,
         request: Request<v1::ReportCheckpointRequest>,
     ) -> Reply<v1::ReportCheckpointResponse> {
-        let observed =
-            self.reader.observe(&self.guard, request.into_inner().checkpoint, "a client").await?;
+        let observed = self
+            .reader
+            .observe(&self.guard, request.into_inner().checkpoint, Holder::Client)
+            .await?;
         let reproduced =
             observed.map_err(|error| Status::invalid_argument(format!("checkpoint: {error}")))?;
         Ok(Response::new(v1::ReportCheckpointResponse { reproduced }))

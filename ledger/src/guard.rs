@@ -3,12 +3,11 @@
 //! Such a checkpoint means that the disk is an old copy, or that the key is in use elsewhere. One more
 //! signature could then be a fork. Only the log's own signature counts, so no stranger can halt it.
 //!
-//! The checkpoint is kept in the file `halted`. It is dropped at a start that finds the log caught up
-//! with it, or finds it disowned in the log itself.
+//! Each is kept as a file in `halted/`, until a start finds the log caught up with it, or finds it
+//! disowned in the log itself. The log is halted for as long as any is left.
 
 use std::{
     fs,
-    io::ErrorKind,
     path::{Path, PathBuf},
     sync::{Mutex, MutexGuard, PoisonError},
 };
@@ -19,50 +18,50 @@ use plimsoll_service::files::{self, Readers};
 use plimsoll_tlog::{Checkpoint, KeyChange, LogKey, Note, NoteError, TreeHead, Witness};
 use tonic::Code;
 
-use crate::{Data, error::Result, store::Store};
+use crate::{Data, directory::listed, error::Result, store::Store};
 
-pub(crate) struct Guard {
-    file: PathBuf,
-    keys: Vec<LogKey>,
-    state: Mutex<State>,
-    is_loud: bool,
+/// Whoever has the key can make any number. Those of clients leave room for the ones that matter most.
+const MOST_FROM_CLIENTS: usize = 64;
+const MOST: usize = 256;
+
+/// Who has a checkpoint.
+#[derive(Clone, Copy)]
+pub(crate) enum Holder<'a> {
+    Client,
+    Validator,
+    Witness(&'a str),
+    /// To a restore, a halt is no news.
+    Operator,
 }
 
-#[derive(Default)]
-struct State {
-    /// The largest that is not reproduced.
-    unmet: Option<TreeHead>,
-    /// Its text, until it is on disk.
-    unsaved: Option<String>,
+pub(crate) struct Guard {
+    folder: PathBuf,
+    keys: Vec<LogKey>,
+    /// Each that is not reproduced, with its text until that is on disk.
+    unmet: Mutex<Vec<(TreeHead, Option<String>)>>,
 }
 
 impl Guard {
     /// Heeds what any of `keys` has signed.
     pub(crate) fn open(data: &Data, store: &Store, keys: Vec<LogKey>) -> anyhow::Result<Self> {
-        let (file, mut unmet) = (data.halted(), kept(&data.halted())?);
-        let disowns = |it: &KeyChange| it.leak.is_some_and(|it| it.disowned == unmet);
-        if let Some(head) = unmet
-            && (store.reproduces(&head)? || store.key_changes()?.iter().any(disowns))
-        {
-            fs::remove_file(&file).with_context(|| format!("cannot remove {}", file.display()))?;
-            unmet = None;
+        let (changes, mut unmet) = (store.key_changes()?, Vec::new());
+        for (file, head) in kept(&data.halted())? {
+            if store.reproduces(&head)? || is_disowned(&head, &changes) {
+                fs::remove_file(&file)
+                    .with_context(|| format!("cannot remove {}", file.display()))?;
+            } else {
+                unmet.push((head, None));
+            }
         }
-        let state = Mutex::new(State { unmet, unsaved: None });
-        Ok(Self { file, keys, state, is_loud: false })
+        Ok(Self { folder: data.halted(), keys, unmet: Mutex::new(unmet) })
     }
 
-    /// Has it log each halt. To a restore, one is no news.
-    pub(crate) fn loud(self, store: &Store) -> Self {
-        self.unmet().inspect(|head| announce(head, store, "the file `halted`"));
-        Self { is_loud: true, ..self }
-    }
-
-    /// Whether the log reproduces a checkpoint that `holder` has. If not, it is halted.
+    /// Whether the log reproduces a checkpoint. If not, it is halted.
     pub(crate) fn observe(
         &self,
         store: &Store,
         note: &str,
-        holder: &str,
+        holder: Holder<'_>,
     ) -> Result<Result<bool, NoteError>> {
         let head = match Checkpoint::verify(note, &self.keys) {
             Ok(checkpoint) => checkpoint.head,
@@ -71,15 +70,19 @@ impl Guard {
         if store.reproduces(&head)? {
             return Ok(Ok(true));
         }
-        let mut state = self.state();
-        if state.unmet.is_none_or(|unmet| unmet.size < head.size) {
-            if self.is_loud {
-                announce(&head, store, holder);
+        let room = if let Holder::Client = holder { MOST_FROM_CLIENTS } else { MOST };
+        let (size, mut unmet) = (store.size(), self.lock());
+        if unmet.len() < room && unmet.iter().all(|(known, _)| *known != head) {
+            unmet.push((head, Note::parse(note).ok().map(|it| it.signed_only_by(&self.keys))));
+            match holder {
+                Holder::Client => announce(&head, size, "a client"),
+                Holder::Validator => announce(&head, size, "a validator"),
+                Holder::Witness(name) => announce(&head, size, &format!("the witness {name}")),
+                Holder::Operator => {}
             }
-            let unsaved = Note::parse(note).ok().map(|it| it.signed_only_by(&self.keys));
-            *state = State { unmet: Some(head), unsaved };
         }
-        self.save(&mut state);
+        drop(unmet);
+        self.save();
         Ok(Ok(false))
     }
 
@@ -89,24 +92,32 @@ impl Guard {
         for sighting in plimsoll_service::ask_witnesses(witnesses, origin, &self.keys) {
             let witness = &sighting.witness;
             if let Some(note) = &sighting.checkpoint {
-                self.observe(store, note, &format!("the witness {witness}"))?.ok();
-            } else if store.signed().head.size > 0 {
-                tracing::warn!(witness, "a witness does not say what it has last seen of this log");
+                self.observe(store, note, Holder::Witness(witness))?.ok();
+            } else if store.size() > 0 {
+                tracing::warn!(
+                    witness,
+                    "a witness shows no checkpoint under this log's present key"
+                );
             }
         }
         Ok(())
     }
 
-    /// The checkpoint that halts the log, if one does.
-    pub(crate) fn unmet(&self) -> Option<TreeHead> {
-        let mut state = self.state();
-        self.save(&mut state);
-        state.unmet
+    /// The checkpoints that halt the log, the largest last.
+    pub(crate) fn unmet(&self) -> Vec<TreeHead> {
+        let mut heads: Vec<_> = self.lock().iter().map(|(head, _)| *head).collect();
+        heads.sort_by_key(|head| head.size);
+        heads
+    }
+
+    /// Logs why the log is halted, if it is.
+    pub(crate) fn remind(&self, store: &Store) {
+        self.unmet().last().inspect(|head| announce(head, store.size(), "the folder `halted`"));
     }
 
     /// Why nothing may be appended, if nothing may.
     pub(crate) fn refusal(&self) -> Option<Refusal> {
-        self.unmet().map(|TreeHead { size, .. }| {
+        self.unmet().last().map(|TreeHead { size, .. }| {
             let message = format!(
                 "the log is halted: its key has signed a checkpoint of size {size} that it cannot reproduce, so it takes no writes until its operator has restored it"
             );
@@ -114,36 +125,53 @@ impl Guard {
         })
     }
 
-    fn save(&self, state: &mut State) {
-        let Some(note) = &state.unsaved else { return };
-        match files::replace(&self.file, note.as_bytes(), Readers::Anyone) {
-            Ok(()) => state.unsaved = None,
-            Err(error) => {
-                tracing::error!(%error, checkpoint = note, "the halt is not yet on disk; keep this checkpoint")
+    /// Puts on disk what is not yet there.
+    pub(crate) fn save(&self) {
+        for (head, unsaved) in self.lock().iter_mut() {
+            let Some(note) = unsaved else { continue };
+            match keep(&self.folder, head, note) {
+                Ok(()) => *unsaved = None,
+                Err(error) => {
+                    tracing::error!(%error, checkpoint = note, "the halt is not yet on disk; keep this checkpoint")
+                }
             }
         }
     }
 
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    fn lock(&self) -> MutexGuard<'_, Vec<(TreeHead, Option<String>)>> {
+        self.unmet.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
-/// What a `halted` file holds. One that is damaged is never taken for none.
-pub(crate) fn kept(file: &Path) -> anyhow::Result<Option<TreeHead>> {
-    let read = || match fs::read_to_string(file) {
-        Err(error) if error.kind() == ErrorKind::NotFound => anyhow::Ok(None),
-        note => Ok(Some(Checkpoint::unverified(&note?)?.head)),
-    };
-    read().with_context(|| format!("cannot read {}", file.display()))
+pub(crate) fn keep(folder: &Path, head: &TreeHead, note: &str) -> std::io::Result<()> {
+    let name = format!("{}-{}", head.size, const_hex::encode(&head.root.0[..8]));
+    files::create_folder(folder)?;
+    files::replace(&folder.join(name), note.as_bytes(), Readers::Anyone)
 }
 
-fn announce(head: &TreeHead, store: &Store, holder: &str) {
-    let (theirs, ours) = (head.size, store.signed().head.size);
-    let cause =
-        if theirs > ours { "more than this log has" } else { "which this log does not begin with" };
+/// What a `halted` folder holds. A file that is damaged is never taken for none.
+pub(crate) fn kept(folder: &Path) -> anyhow::Result<Vec<(PathBuf, TreeHead)>> {
+    let read = |file: PathBuf| {
+        let head = || anyhow::Ok(Checkpoint::unverified(&fs::read_to_string(&file)?)?.head);
+        let head = head().with_context(|| format!("cannot read {}", file.display()))?;
+        Ok((file, head))
+    };
+    listed(folder)?.into_iter().map(read).collect()
+}
+
+pub(crate) fn is_disowned(head: &TreeHead, changes: &[KeyChange]) -> bool {
+    changes.iter().filter_map(|it| it.leak.as_ref()).any(|leak| leak.disowned.contains(head))
+}
+
+fn announce(head: &TreeHead, size: u64, holder: &str) {
+    let cause = if head.size > size {
+        "more than this log has"
+    } else {
+        "which this log does not begin with"
+    };
     tracing::error!(
-        size = ours,
-        "writes are halted: {holder} has a checkpoint of {theirs} entries, {cause}: the log was rolled back, or its key is in use elsewhere"
+        size,
+        "writes are halted: {holder} has a checkpoint of {} entries, {cause}: the log was rolled back, or its key is in use elsewhere",
+        head.size
     );
 }

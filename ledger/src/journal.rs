@@ -3,16 +3,17 @@
 //!
 //! Each batch is synced and then followed by a commit marker, which is not. A marker shows that a
 //! client may hold a receipt for all that lies before it. So bytes that are no batch are a torn
-//! write only if no marker follows them; any other damage stops the ledger.
+//! write only if no marker follows them; any other damage stops the ledger. The same is noted in
+//! `journal.end`, for when the last sector is lost with the marker in it.
 //!
 //! The rest of the ledger needs three things of a journal: to replay it from a batch, to append a
 //! batch at the expected place, and to read at a position.
 
 use std::{
-    fs::{File, TryLockError},
+    fs::{self, File, TryLockError},
     io,
-    os::unix::fs::FileExt,
-    path::Path,
+    os::unix::fs::{FileExt, MetadataExt},
+    path::{Path, PathBuf},
     sync::Arc,
     thread::sleep,
     time::Duration,
@@ -35,7 +36,12 @@ const LOCK_PAUSE: Duration = Duration::from_millis(10);
 
 /// The open file. A ledger's is locked against a second for as long as any clone lives.
 #[derive(Clone)]
-pub(crate) struct JournalFile(Arc<File>);
+pub(crate) struct JournalFile {
+    file: Arc<File>,
+    path: PathBuf,
+    /// Up to here, all was committed by the time that it was opened.
+    committed: u64,
+}
 
 /// What lies at a place in the journal.
 enum Found {
@@ -47,13 +53,21 @@ enum Found {
 }
 
 impl JournalFile {
+    /// `journal.end` is not synced, so it may be behind, or hold anything. It is never ahead.
+    fn new(file: File, path: &Path) -> Self {
+        let noted = fs::read(end_file(path)).unwrap_or_default();
+        let end = noted.first_chunk().copied().map(u64::from_be_bytes);
+        let committed = end.filter(|end| noted == end_note(*end)).unwrap_or(0);
+        Self { file: Arc::new(file), path: path.to_owned(), committed }
+    }
+
     pub(crate) fn open(path: &Path) -> Result<Self> {
         let file = File::options().read(true).write(true).open(path)?;
         for _ in 0..LOCK_TRIES {
             if try_lock(&file)? {
                 // A directory that was just copied into place may be in the page cache alone.
                 file.sync_data()?;
-                return Ok(Self(Arc::new(file)));
+                return Ok(Self::new(file, path));
             }
             sleep(LOCK_PAUSE);
         }
@@ -63,16 +77,16 @@ impl JournalFile {
     /// Locks it for reading; `None` if a ledger has it.
     pub(crate) fn open_idle(path: &Path) -> Result<Option<Self>> {
         let file = File::open(path)?;
-        Ok(try_lock(&file)?.then(|| Self(Arc::new(file))))
+        Ok(try_lock(&file)?.then(|| Self::new(file, path)))
     }
 
     pub(crate) fn length(&self) -> io::Result<u64> {
-        Ok(self.0.metadata()?.len())
+        Ok(self.file.metadata()?.len())
     }
 
     pub(crate) fn read(&self, position: u64, length: usize) -> io::Result<Vec<u8>> {
         let mut bytes = vec![0; length];
-        self.0.read_exact_at(&mut bytes, position).map(|()| bytes)
+        self.file.read_exact_at(&mut bytes, position).map(|()| bytes)
     }
 
     /// The batch at `position`, if a whole and sound one lies between there and `end`.
@@ -92,7 +106,9 @@ impl JournalFile {
         from: Place,
         mut apply: impl FnMut(&Batch) -> Result<()>,
     ) -> Result<Journal> {
-        let (mut journal, end) = (Journal { file: self.clone(), next: from }, self.length()?);
+        let note =
+            File::options().write(true).create(true).truncate(false).open(end_file(&self.path))?;
+        let (mut journal, end) = (Journal { file: self.clone(), note, next: from }, self.length()?);
         loop {
             let batch = match self.find(journal.next, end)? {
                 Found::Committed(batch) => batch,
@@ -110,7 +126,7 @@ impl JournalFile {
         let position = journal.next.position;
         if let length @ 1.. = end.saturating_sub(position) {
             tracing::warn!(position, length, "cutting off a write that was never acknowledged");
-            self.0.set_len(position)?;
+            self.file.set_len(position)?;
             journal.sync()?;
         }
         Ok(journal)
@@ -123,8 +139,9 @@ impl JournalFile {
             let length = usize::try_from(end.saturating_sub(position)).unwrap_or(usize::MAX);
             let is_torn = length <= MAX_BATCH_BYTES
                 && memchr::memmem::find(&self.read(position, length)?, MARKER).is_none();
-            let what = "a committed batch fails its checksum";
-            return is_torn.then_some(Found::End).ok_or(Error::Damaged { position, what });
+            let what = "a committed batch is missing, or fails its checksum";
+            let ends = is_torn && position >= self.committed;
+            return ends.then_some(Found::End).ok_or(Error::Damaged { position, what });
         };
         if batch.place() != place {
             let what = "this batch does not follow the one before it";
@@ -153,6 +170,7 @@ fn try_lock(file: &File) -> io::Result<bool> {
 /// The journal after its replay, open for appending.
 pub(crate) struct Journal {
     file: JournalFile,
+    note: File,
     next: Place,
 }
 
@@ -165,18 +183,25 @@ impl Journal {
     /// Makes `batch` durable. After an error the file's contents are unknown: drop the journal.
     pub(crate) fn append(&mut self, batch: &Batch) -> Result<()> {
         assert!(batch.place() == self.next && batch.bytes().len() <= MAX_BATCH_BYTES);
-        let file = &self.file.0;
+        let file = &self.file.file;
         file.write_all_at(batch.bytes(), self.next.position)?;
         file.sync_data()?;
+        // A journal that has been deleted or moved aside takes writes as well as ever.
+        let [ours, named] =
+            [file.metadata()?, fs::metadata(&self.file.path)?].map(|it| (it.dev(), it.ino()));
+        if ours != named {
+            return Err(io::Error::other("the journal has been replaced while in use").into());
+        }
         // A crash here leaves entries that nobody was told about. Replay keeps them, and the
         // client's retry finds its attempt number already given.
         file.write_all_at(MARKER, end_of(batch))?;
+        self.note.write_all_at(&end_note(end_of(batch)), 0)?;
         self.next = after(batch);
         Ok(())
     }
 
     pub(crate) fn sync(&self) -> Result<()> {
-        Ok(self.file.0.sync_data()?)
+        Ok(self.file.file.sync_data()?)
     }
 }
 
@@ -187,6 +212,10 @@ pub(crate) struct Committed {
     end: u64,
     /// A ledger may yet fail to sync its last batch. With none running, the next start will keep it.
     is_idle: bool,
+    /// A copy of its first so many bytes, to read where it is damaged.
+    spare: Option<(JournalFile, u64)>,
+    /// The first damage for which that stood in.
+    pub mended: Option<Error>,
 }
 
 impl Committed {
@@ -197,8 +226,15 @@ impl Committed {
 
     /// For the ledger itself.
     pub(crate) fn served(path: &Path) -> Result<Self> {
-        let file = JournalFile(Arc::new(File::open(path)?));
-        Ok(Self { end: file.length()?, file, next: Place::FIRST, is_idle: false })
+        let file = JournalFile::new(File::open(path)?, path);
+        Ok(Self {
+            end: file.length()?,
+            file,
+            next: Place::FIRST,
+            is_idle: false,
+            spare: None,
+            mended: None,
+        })
     }
 
     /// Reads no more than the first `bytes`.
@@ -206,8 +242,19 @@ impl Committed {
         Self { end: self.end.min(bytes), ..self }
     }
 
+    pub(crate) fn with_spare(self, path: &Path, bytes: u64) -> Result<Self> {
+        Ok(Self { spare: Some((JournalFile::new(File::open(path)?, path), bytes)), ..self })
+    }
+
     pub(crate) fn next(&mut self) -> Result<Option<Batch>> {
-        let batch = match self.file.find(self.next, self.end)? {
+        let found = match (self.file.find(self.next, self.end), &self.spare) {
+            (Err(error), Some((spare, bytes))) if self.next.position < *bytes => {
+                self.mended.get_or_insert(error);
+                spare.find(self.next, *bytes)
+            }
+            (found, _) => found,
+        };
+        let batch = match found? {
             Found::Committed(batch) => batch,
             Found::Unmarked(batch) if self.is_idle || after(&batch).position <= self.end => batch,
             _ => return Ok(None),
@@ -231,6 +278,15 @@ pub(crate) fn framed(batch: &Batch) -> Vec<u8> {
     [batch.bytes(), MARKER].concat()
 }
 
+fn end_file(journal: &Path) -> PathBuf {
+    journal.with_extension("end")
+}
+
+/// The position, and its complement as a check.
+fn end_note(end: u64) -> Vec<u8> {
+    [end, !end].map(u64::to_be_bytes).concat()
+}
+
 fn end_of(batch: &Batch) -> u64 {
     batch.place().position + batch.bytes().len() as u64
 }
@@ -241,40 +297,43 @@ fn after(batch: &Batch) -> Place {
 
 #[cfg(test)]
 mod tests {
-    use std::fs;
-
     use plimsoll_tlog::Hash;
-    use tempfile::NamedTempFile;
 
     use super::*;
     use crate::batch::BatchBuilder;
 
+    fn journal_of(bytes: &[u8]) -> (tempfile::TempDir, PathBuf) {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("journal");
+        fs::write(&path, bytes).unwrap();
+        (folder, path)
+    }
+
     /// A journal of two batches, and the offset of the second.
     fn two_batches() -> (Vec<u8>, usize) {
-        let file = NamedTempFile::new().unwrap();
+        let (_folder, path) = journal_of(b"");
         let mut journal =
-            JournalFile::open(file.path()).unwrap().replay(Place::FIRST, |_| Ok(())).unwrap();
+            JournalFile::open(&path).unwrap().replay(Place::FIRST, |_| Ok(())).unwrap();
         for leaf in [b"first", b"later"] {
             let mut batch = BatchBuilder::new(journal.next(), 0);
             batch.push(leaf, b"document", b"label");
             journal.append(&batch.finish(&Hash::empty())).unwrap();
         }
-        let bytes = fs::read(file.path()).unwrap();
+        let bytes = fs::read(&path).unwrap();
         let second = bytes.len() / 2;
         (bytes, second)
     }
 
     /// How many batches a replay of `bytes` finds, and what it leaves in the file.
     fn replay(bytes: &[u8]) -> (Result<usize>, Vec<u8>) {
-        let file = NamedTempFile::new().unwrap();
-        fs::write(file.path(), bytes).unwrap();
+        let (_folder, path) = journal_of(bytes);
         let mut batches = 0;
-        let replayed = JournalFile::open(file.path()).unwrap().replay(Place::FIRST, |batch| {
+        let replayed = JournalFile::open(&path).unwrap().replay(Place::FIRST, |batch| {
             assert_eq!(batch.records().unwrap()[0].label, b"label");
             batches += 1;
             Ok(())
         });
-        (replayed.map(|_| batches), fs::read(file.path()).unwrap())
+        (replayed.map(|_| batches), fs::read(&path).unwrap())
     }
 
     #[test]

@@ -42,7 +42,7 @@ pub(crate) fn recover(file: &JournalFile, folder: &Path, trust: Trust) -> Result
 /// lacks that batch, entries are lost.
 pub(crate) fn reached(file: &JournalFile, index: &Index) -> Result<Option<Batch>> {
     let Some((position, checksum)) = index.view().progress()?.last_batch else { return Ok(None) };
-    let what = "the batch that the index has reached is missing or changed";
+    let what = "the batch that the index has reached is missing or changed, so entries are lost; restore them";
     let batch = file.batch_at(position, file.length()?)?.filter(|it| it.checksum() == checksum);
     batch.ok_or(Error::Damaged { position, what }).map(Some)
 }

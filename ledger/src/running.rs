@@ -55,7 +55,16 @@ pub async fn serve(
         let starting = Ledger::start_with(directories, settings, trust, shutdown.child_token());
         let Some(started) = shutdown.run_until_cancelled(starting).await else { return Ok(()) };
         let (ledger, service) = started?;
-        let served = service.serve(listener).await;
+        let run = service.shutdown.clone();
+        // After a fault no reply is worth waiting for: the validators will ask again.
+        let faulted = async {
+            run.cancelled().await;
+            sleep(if shutdown.is_cancelled() { Duration::MAX } else { PAUSE }).await;
+        };
+        let served = tokio::select! {
+            served = service.serve(listener) => served,
+            () = faulted => Ok(()),
+        };
         let (written, released) = ledger.end().await;
         if served.is_err() || shutdown.is_cancelled() {
             return served.and(written.context("the writer stopped"));
@@ -96,7 +105,8 @@ impl Ledger {
         let (writer, released) = spawn_blocking(move || {
             let (log, released) = Log::open(&paths.data, trust, stop)?;
             let keys = Arc::new(paths.keys(&log.store)?);
-            let guard = Guard::open(&paths.data, &log.store, keys.public())?.loud(&log.store);
+            let guard = Guard::open(&paths.data, &log.store, keys.heeded())?;
+            guard.remind(&log.store);
             if let Some(policy) = &chosen.witnesses {
                 guard.ask_witnesses(&log.store, policy.witnesses())?;
             }

@@ -25,12 +25,12 @@ pub(crate) struct Scan {
     pub batches: Committed,
     pub frontier: Frontier,
     time: Time,
-    last_change: Option<KeyChange>,
+    pub changes: Vec<KeyChange>,
 }
 
 impl Scan {
     pub(crate) fn of(batches: Committed) -> Self {
-        Self { batches, frontier: Frontier::default(), time: Time(0), last_change: None }
+        Self { batches, frontier: Frontier::default(), time: Time(0), changes: Vec::new() }
     }
 
     /// The next batch, whose leaves, documents and root are as they should be.
@@ -44,10 +44,10 @@ impl Scan {
             } else if std::mem::replace(&mut self.time, leaf.time()) > leaf.time() {
                 return damaged("the time goes back");
             } else if let Leaf::Key(change) = leaf {
-                if !change.is_sound(index, self.last_change.as_ref()) {
+                if !change.is_sound(index, self.changes.last()) {
                     return damaged("a change of keys is not signed by both");
                 }
-                self.last_change = Some(change);
+                self.changes.push(change);
             }
         }
         let (position, what) = (batch.place().position, "a batch's leaves do not give its root");

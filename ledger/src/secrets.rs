@@ -7,12 +7,12 @@
 //! validator.token
 //! ```
 //!
-//! The journal says which key is the log's. The names are for people, so a crash among the renames of
-//! a change does no harm.
+//! The journal says which key is the log's, so a crash among the renames of a change does no harm. But a
+//! `log.key` that the journal has never heard of shows that the journal is an old copy.
 
-use std::{fs, path::PathBuf};
+use std::{fs, io::ErrorKind, path::PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail, ensure};
 use plimsoll_canon::SigningKey;
 use plimsoll_service::{
     Token,
@@ -48,7 +48,31 @@ impl Secrets {
         ])
     }
 
-    /// Every key that is here.
+    /// The keys to sign with, for a log that began with `first`.
+    pub(crate) fn keys(&self, first: &LogKey, last_change: Option<&KeyChange>) -> Result<Keys> {
+        let (origin, path) = (first.name(), self.key_file());
+        let (old, current) = match last_change.and_then(|it| it.keys(origin)) {
+            Some([old, new]) => (Some(old), new),
+            None => (None, first.clone()),
+        };
+        let mut held = self.signers(origin)?;
+        let is_known =
+            !path.exists() || [Some(&current), old.as_ref()].contains(&Some(held[0].public()));
+        let mut take =
+            |key: &LogKey| Some(held.swap_remove(held.iter().position(|it| it.public() == key)?));
+        let Some(signer) = take(&current) else {
+            bail!("{} is not the key of the log, which is {current}", path.display())
+        };
+        ensure!(
+            is_known,
+            "{} is newer than the log, which lacks the change to that key; this is an old copy, and must catch up with `restore --mirror`",
+            path.display()
+        );
+        let old = old.filter(|_| last_change.is_some_and(|it| it.leak.is_none()));
+        Ok(Keys([signer].into_iter().chain(old.and_then(|key| take(&key))).collect()))
+    }
+
+    /// Every key that is here, with that of `log.key` first.
     pub(crate) fn signers(&self, origin: &str) -> Result<Vec<LogSigner>> {
         let mut paths = vec![self.key_file(), self.old_key_file(), self.next_key_file()];
         // With none at all, the error is that of the usual one.
@@ -56,11 +80,6 @@ impl Secrets {
             paths.retain(|path| path.exists());
         }
         paths.iter().map(|path| signer(path, origin)).collect()
-    }
-
-    pub(crate) fn public_key(&self) -> Result<LogKey> {
-        let path = self.public_file();
-        read(&path)?.trim().parse().with_context(|| path.display().to_string())
     }
 
     /// Gives the files their names after a change to the key in `log.next.key`. It may be repeated.
@@ -76,12 +95,18 @@ impl Secrets {
             fs::rename(self.next_key_file(), self.key_file())?;
             fs::File::open(&self.folder)?.sync_all()
         };
-        finish().with_context(|| {
-            format!(
-                "the change is logged, but the files in {} cannot be renamed; run this again",
-                self.folder.display()
-            )
-        })
+        match finish() {
+            // A mounted secret is its owner's to edit.
+            Err(error) if error.kind() == ErrorKind::ReadOnlyFilesystem => {
+                let old = if leaked { "delete log.key and any log.old.key" } else { "rename log.key to log.old.key" };
+                tracing::warn!("the secrets are read-only; {old}, and rename log.next.key to log.key");
+                Ok(())
+            }
+            finished => finished.with_context(|| {
+                let folder = self.folder.display();
+                format!("the change is logged, but the files in {folder} cannot be renamed; run this again")
+            }),
+        }
     }
 
     pub(crate) fn key_file(&self) -> PathBuf {
@@ -114,29 +139,17 @@ pub(crate) fn signer(path: &std::path::Path, origin: &str) -> Result<LogSigner> 
 pub(crate) struct Keys(Vec<LogSigner>);
 
 impl Keys {
-    /// The error is the key that `held` lacks.
-    pub(crate) fn choose(
-        mut held: Vec<LogSigner>,
-        first: &LogKey,
-        last_change: Option<&KeyChange>,
-    ) -> Result<Self, LogKey> {
-        let mut take =
-            |key: &LogKey| Some(held.swap_remove(held.iter().position(|it| it.public() == key)?));
-        let changed = last_change.and_then(|it| Some((it.keys(first.name())?, it.leak)));
-        let (current, old) = match changed {
-            Some(([old, new], leak)) => (new, leak.is_none().then_some(old)),
-            None => (first.clone(), None),
-        };
-        let current = take(&current).ok_or(current)?;
-        Ok(Self([current].into_iter().chain(old.and_then(|key| take(&key))).collect()))
-    }
-
     pub(crate) fn current(&self) -> &LogSigner {
         &self.0[0]
     }
 
-    pub(crate) fn public(&self) -> Vec<LogKey> {
-        self.0.iter().map(|it| it.public().clone()).collect()
+    pub(crate) fn has_old(&self) -> bool {
+        self.0.len() > 1
+    }
+
+    /// Those whose checkpoints can halt the log. The old key's cannot, since it may be guarded no longer.
+    pub(crate) fn heeded(&self) -> Vec<LogKey> {
+        vec![self.current().public().clone()]
     }
 
     pub(crate) fn sign(&self, head: &TreeHead) -> String {

@@ -1,6 +1,9 @@
 //! The log as readers see it. Whatever comes from the journal is checked against its hash.
 
-use std::sync::{PoisonError, RwLock, RwLockReadGuard};
+use std::{
+    io::{self, ErrorKind},
+    sync::{PoisonError, RwLock, RwLockReadGuard},
+};
 
 use plimsoll_canon::Digest;
 use plimsoll_proto::v1::ProvenLeaf;
@@ -70,6 +73,11 @@ impl Store {
         self.signed.read().unwrap_or_else(PoisonError::into_inner)
     }
 
+    /// The number of leaves. Unlike [`Self::signed`], it never waits for the writer.
+    pub(crate) fn size(&self) -> u64 {
+        *self.size.borrow()
+    }
+
     /// Applies a batch and moves to its checkpoint, as one step.
     pub(crate) fn advance(&self, apply: impl FnOnce() -> Result<Signed>) -> Result<()> {
         let mut signed = self.signed.write().unwrap_or_else(PoisonError::into_inner);
@@ -134,8 +142,12 @@ impl Store {
 
     fn read(&self, position: u64, length: usize) -> Result<Vec<u8>> {
         self.journal.read(position, length).map_err(|error| {
-            tracing::error!(%error, position, "the journal cannot be read");
-            Error::Damaged { position, what: "it cannot be read" }
+            if error.kind() == ErrorKind::UnexpectedEof {
+                Error::Damaged { position, what: "it ends before there" }
+            } else {
+                io::Error::new(error.kind(), format!("byte {position} of the journal: {error}"))
+                    .into()
+            }
         })
     }
 

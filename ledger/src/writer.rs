@@ -106,7 +106,7 @@ impl Writer {
             }
             self = self.commit(jobs, bytes)?;
         }
-        self.guard.unmet();
+        self.guard.save();
         self.log.close()
     }
 
@@ -150,7 +150,9 @@ impl Writer {
             Ruling::Appended { index, leaf, digest, action } => logged(index, leaf, digest, action),
             Ruling::Stored { index, events, appended } => match store.leaf(&mut view, index) {
                 // An old entry that cannot be read is no reason to stop taking new ones.
-                Err(error @ Error::Damaged { .. }) => Ok(refused(Status::from(error).into())),
+                Err(error @ (Error::Damaged { .. } | Error::Disk(_))) => {
+                    Ok(refused(Status::from(error).into()))
+                }
                 stored => {
                     let stored = stored?;
                     let &Entry { digest, action, .. } = stored.entry()?;

@@ -25,6 +25,11 @@ impl Allowance {
         Arc::clone(&self.0).try_acquire_many_owned(self.share(bytes)).ok()
     }
 
+    /// The bytes that nobody has taken.
+    pub fn free(&self) -> usize {
+        self.0.available_permits()
+    }
+
     fn share(&self, bytes: usize) -> u32 {
         u32::try_from(bytes).map_or(self.1, |it| it.min(self.1))
     }

@@ -21,7 +21,7 @@ use crate::gate::Gate;
 /// Above any lane's limit, so that too many calls are refused and do not queue unseen in the client.
 const STREAMS: u32 = 8192;
 /// The connection's is the larger, so that a stream that is held back does not hold back the others.
-const STREAM_WINDOW_BYTES: u32 = 2 << 20;
+const STREAM_WINDOW_BYTES: u32 = 1 << 20;
 const CONNECTION_WINDOW_BYTES: u32 = 4 << 20;
 const HEADER_BYTES: u32 = 16 << 10;
 const KEEP_ALIVE: Duration = Duration::from_secs(30);

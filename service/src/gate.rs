@@ -67,6 +67,8 @@ impl Lane {
     /// A service that is busy is still alive.
     const HEALTH: Self =
         Self { name: "health checks", paths: &["/grpc.health.v1.Health/Check"], ..Self::CALLS };
+    const HEALTH_WATCH: Self =
+        Self { name: "health watchers", paths: &["/grpc.health."], limit: 256, ..Self::CALLS };
     const REFLECTION: Self = Self {
         name: "reflection streams",
         paths: &["/grpc.reflection."],
@@ -102,7 +104,10 @@ impl Gate {
             admitted: semaphore(lane.limit + lane.queue),
             served: semaphore(lane.limit),
         };
-        let lanes = [Lane::HEALTH, Lane::REFLECTION].into_iter().chain(lanes).chain([Lane::CALLS]);
+        let lanes = [Lane::HEALTH, Lane::HEALTH_WATCH, Lane::REFLECTION]
+            .into_iter()
+            .chain(lanes)
+            .chain([Lane::CALLS]);
         Arc::new(Self {
             routes: routes.prepare().into_axum_router(),
             lanes: lanes.map(places).collect(),
@@ -175,7 +180,8 @@ impl Gate {
         Ok(response.map(|body| Body::new(body.map_frame(move |frame| frame.map_data(&piece)))))
     }
 
-    /// A request that announces its length is refused before it is read.
+    /// A request that announces too great a length is refused before it is read. It takes room only for
+    /// what has arrived, so that holding room costs a client as much as it costs the server.
     async fn read(
         &self,
         mut body: Incoming,
@@ -200,8 +206,10 @@ impl Gate {
                 return Err(Refusal::new(Code::OutOfRange, message));
             }
             let covered = FREE_BYTES + held.as_ref().map_or(0, Permit::num_permits);
-            if let Some(more @ 1..) = size.checked_sub(covered) {
-                let share = self.bytes.try_take(more).ok_or_else(|| {
+            if let Some(wanted @ 1..) = size.checked_sub(covered) {
+                let share = (wanted <= self.bytes.free())
+                    .then(|| self.bytes.try_take(bytes.len().saturating_sub(covered)));
+                let share = share.flatten().ok_or_else(|| {
                     exhausted(&format!("{} MiB of requests at once", REQUESTS_BYTES >> 20))
                 })?;
                 match &mut held {

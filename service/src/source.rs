@@ -32,7 +32,7 @@ pub enum SourceError {
     #[error("{}: {}", .0.display(), .1)]
     File(PathBuf, std::io::Error),
     /// A server, after several tries, and the last failure.
-    #[error("no answer from {0}: {1}")]
+    #[error("gave up on {0}: {1}")]
     Unreachable(String, String),
 }
 

@@ -8,7 +8,7 @@ use plimsoll_tests::{
 };
 use tonic::Code;
 
-use crate::{copy, files, rounds, write};
+use crate::{copy, edit_journal, files, rounds, write};
 
 /// A log whose index has a snapshot and several segments since, kept in `before/`.
 async fn prepared() -> (Registry, Promises) {
@@ -129,4 +129,16 @@ async fn an_index_that_opens_well_but_has_forgotten_a_seal_is_rebuilt() {
     registry.restart_ledger().unwrap();
     assert!(registry.ledger.log().contains("it fails its checksum"));
     write(&registry, promises, 10).await.judge(&registry).unwrap();
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_last_sector_that_is_lost_with_its_marker_is_not_taken_for_a_torn_write() {
+    let mut registry = Registry::start(1);
+    write(&registry, Promises::default(), 5).await;
+    registry.ledger.terminate();
+    fs::remove_dir_all(registry.path("data/index")).unwrap();
+    edit_journal(&registry, |bytes| bytes.last_chunk_mut::<512>().unwrap().fill(0));
+    for line in ["fsck", "backup --to backup", "serve --listen 127.0.0.1:0"] {
+        registry.refused(line, "a committed batch is missing");
+    }
 }

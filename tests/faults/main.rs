@@ -11,6 +11,7 @@ mod replies;
 mod restores;
 mod rotation;
 mod syscalls;
+mod tools;
 
 use std::{path::Path, process::Command};
 
@@ -43,4 +44,10 @@ fn copy(registry: &Registry, from: &str, to: &str) {
 fn files(folder: &Path) -> Vec<std::path::PathBuf> {
     let entries = walkdir::WalkDir::new(folder).sort_by_file_name().into_iter().map(Result::unwrap);
     entries.filter(|it| it.file_type().is_file()).map(walkdir::DirEntry::into_path).collect()
+}
+
+fn edit_journal(registry: &Registry, change: impl FnOnce(&mut Vec<u8>)) {
+    let mut bytes = std::fs::read(registry.path("data/journal")).unwrap();
+    change(&mut bytes);
+    std::fs::write(registry.path("data/journal"), bytes).unwrap();
 }

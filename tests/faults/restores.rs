@@ -5,13 +5,14 @@ use std::fs;
 use plimsoll_proto::v1::{GetCheckpointRequest, ReportCheckpointRequest};
 use plimsoll_tests::{
     Promises, Registry, Traffic, User, Witness,
-    documents::{key, seal, signed, superseding},
+    documents::{hash, key, seal, signed, superseding},
+    receipt,
     records::{NULL, with_plan},
 };
 use plimsoll_tlog::{Checkpoint, LogSigner, TreeHead};
 use tonic::Code;
 
-use crate::{copy, rounds, write};
+use crate::{copy, edit_journal, rounds, write};
 
 pub(crate) async fn checkpoint(registry: &Registry) -> String {
     registry.await_serving().await;
@@ -249,4 +250,70 @@ async fn nothing_but_the_logs_own_signature_halts_it() {
         assert_eq!(report(earlier).await, Ok(true));
     }
     write(&registry, promises, 10).await.judge(&registry).unwrap();
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_validator_that_has_seen_more_guards_against_writes_through_another() {
+    let mut registry = Registry::start(1);
+    let promises = outgrown(&mut registry).await;
+    registry.add_validator("secrets/validator.token");
+    receipt(&mut registry.client(1), hash(&seal("common"))).await.unwrap();
+    roll_back(&mut registry);
+    let remembering = registry.validators.pop().unwrap();
+    registry.restart_validators();
+    registry.validators.push(remembering);
+    registry.restart_ledger().unwrap();
+    assert_halted(&registry, &promises).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn catching_up_with_one_checkpoint_does_not_pass_over_another() {
+    let mut registry = Registry::start(1);
+    let twin = registry.twin();
+    twin.client(0).submit(signed(&seal("fork"), &key(1))).await.unwrap();
+    let forked = checkpoint(&twin).await;
+    outgrown(&mut registry).await;
+    lose_the_disk(&mut registry).await;
+    roll_back(&mut registry);
+    registry.restart_ledger().unwrap();
+    registry.await_serving().await;
+    for checkpoint in [forked, fs::read_to_string(registry.path("newest")).unwrap()] {
+        registry.client(0).report_checkpoint(ReportCheckpointRequest { checkpoint }).await.unwrap();
+    }
+    registry.ledger.kill();
+    registry.refused(
+        "restore --mirror mirror --checkpoint newest",
+        "checkpoint of size 2, so it is read-only",
+    );
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_ledger_whose_directory_is_replaced_writes_no_more_into_the_old_one() {
+    let registry = Registry::start(1);
+    let promises = write(&registry, Promises::default(), 5).await;
+    registry.done("backup --to backup");
+    fs::write(registry.path("newest"), checkpoint(&registry).await).unwrap();
+    fs::rename(registry.path("data"), registry.path("aside")).unwrap();
+    registry.done("restore --from backup --checkpoint newest");
+    let promises = write(&registry, promises, 5).await;
+    assert!(registry.ledger.log().contains("the journal has been replaced"));
+    fs::write(registry.path("newest"), checkpoint(&registry).await).unwrap();
+    registry.done("fsck --checkpoint newest");
+    promises.judge(&registry).unwrap();
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_backup_stands_in_for_a_damaged_part_of_the_log_and_takes_the_rest() {
+    let mut registry = Registry::start(1);
+    let promises = write(&registry, Promises::default(), 5).await;
+    registry.done("backup --to backup");
+    let promises = write(&registry, promises, 5).await;
+    fs::write(registry.path("newest"), checkpoint(&registry).await).unwrap();
+    registry.ledger.terminate();
+    edit_journal(&registry, |bytes| bytes[900] ^= 1);
+    registry.refused("backup --to backup", "It is whole, but the log needs restoring from it");
+    fs::remove_dir_all(registry.path("data")).unwrap();
+    registry.done("restore --from backup --checkpoint newest");
+    registry.restart_ledger().unwrap();
+    write(&registry, promises, 5).await.judge(&registry).unwrap();
 }

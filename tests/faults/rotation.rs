@@ -66,7 +66,9 @@ async fn both_keys_sign_until_the_witness_has_switched_and_old_receipts_verify()
     // A backup from before the change takes the change from a mirror.
     registry.log_key = keys[1].clone();
     lose_the_disk(&mut registry).await;
+    registry.done("restore --data alone --mirror mirror --checkpoint newest");
     registry.done("restore --from backup --mirror mirror --checkpoint newest");
+    registry.done("backup --data alone --to backup");
     registry.restart_ledger().unwrap();
     write(&registry, promises, 10).await.judge_under(&registry, &keys).unwrap();
 }
@@ -123,9 +125,13 @@ async fn after_a_leak_true_receipts_are_refreshed_and_the_thiefs_are_not() {
         !registry.client(0).report_checkpoint(report.clone()).await.unwrap().get_ref().reproduced
     );
     assert_halted(&registry, &promises).await;
+    registry.done("backup --to backup");
     let keys = [registry.log_key.clone(), rotate(&mut registry, "rotate-key --leaked")];
+    registry.done("backup --to backup");
+    registry.done("fsck --data backup");
     assert!(
-        !registry.path("secrets/log.old.key").exists() && !registry.path("data/halted").exists()
+        !registry.path("secrets/log.old.key").exists()
+            && crate::files(&registry.path("data/halted")).is_empty()
     );
     assert_eq!(signers(&registry, &keys).await, [false, true]);
     registry.client(0).report_checkpoint(report).await.unwrap_err();
@@ -149,4 +155,24 @@ async fn after_a_leak_true_receipts_are_refreshed_and_the_thiefs_are_not() {
     );
     reader.write("seal.json", seal("b").to_string());
     reader.json("seal seal.json", 0);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_copy_from_before_a_change_is_known_by_the_secrets_and_harms_none_of_them() {
+    let mut registry = Registry::start(1);
+    write(&registry, Promises::default(), 5).await;
+    registry.done("backup --to backup");
+    lose_the_disk(&mut registry).await;
+    copy(&registry, "lost", "data");
+    rotate(&mut registry, "rotate-key");
+    let key = fs::read(registry.path("secrets/log.key")).unwrap();
+    for line in [
+        "serve --data lost --listen 127.0.0.1:0",
+        "rotate-key --data lost --leaked",
+        "restore --data a --from backup --checkpoint newest",
+        "restore --data b --mirror mirror --checkpoint newest",
+    ] {
+        registry.refused(line, "log.key is newer than the log");
+    }
+    assert!(fs::read(registry.path("secrets/log.key")).unwrap() == key);
 }

@@ -7,7 +7,7 @@ use std::{collections::BTreeSet, fs, process::Command, time::Duration};
 
 use plimsoll_tests::{Promises, Registry, Traffic};
 
-use crate::{copy, rounds, write};
+use crate::{copy, edit_journal, rounds, write};
 
 const CALLS: &str =
     "write,pwrite64,fsync,fdatasync,sync_file_range,ftruncate,rename,mkdir,unlink,unlinkat";
@@ -61,8 +61,10 @@ impl Bench {
         }
 
         let traffic = Traffic::start(registry, self.promises.clone(), 2, 0);
+        let mut has_exited = false;
         let mut revive = || {
             if registry.ledger.has_ended() {
+                has_exited = true;
                 registry.restart_ledger().unwrap();
             }
         };
@@ -71,10 +73,18 @@ impl Bench {
         let promises = traffic.stop().await;
         // A stop has sled write what it holds back.
         registry.ledger.terminate();
+        let log = registry.ledger.log();
         tracer.map(|mut it| it.wait().unwrap());
         registry.restart_ledger().unwrap();
         promises.judge(registry).unwrap_or_else(|fault| panic!("{options:?}: {fault}"));
-        fs::read_to_string(trace).unwrap()
+        let trace = fs::read_to_string(trace).unwrap();
+        let has_failed = |line: &str| line.contains("/journal>") && line.contains("(INJECTED)");
+        // The page cache would hide a failure that was passed over.
+        let has_stopped = has_exited
+            || log.contains("the writer has stopped")
+            || log.contains("the writer stopped");
+        assert!(!self.attaches || has_stopped || !trace.lines().any(has_failed), "{trace}");
+        trace
     }
 
     /// Fails up to `most` of each kind of call on each file, and returns the kinds.
@@ -113,12 +123,6 @@ impl Bench {
     }
 }
 
-fn edit_journal(registry: &Registry, change: impl FnOnce(&mut Vec<u8>)) {
-    let mut bytes = fs::read(registry.path("data/journal")).unwrap();
-    change(&mut bytes);
-    fs::write(registry.path("data/journal"), bytes).unwrap();
-}
-
 async fn each_call_may_fail(attaches: bool, mishap: fn(&Registry), on_journal: &[&str]) {
     let calls = Bench::new(attaches, mishap).await.fail_each(rounds(2, 12)).await;
     assert!(on_journal.iter().all(|name| calls.contains(&((*name).into(), "journal".into()))));
@@ -135,6 +139,17 @@ async fn in_a_commit() {
 #[ignore = "needs strace, and the right to trace"]
 async fn in_a_recovery_that_writes_the_last_batch_again() {
     let unmarked = |it: &Registry| edit_journal(it, |bytes| bytes.truncate(bytes.len() - 8));
+    let mut bench = Bench::new(false, unmarked).await;
+    let end = fs::metadata(bench.registry.path("before/journal")).unwrap().len();
+    let trace = bench.run(&["--trace=pwrite64".into()]).await;
+    let first = trace.lines().find(|line| line.contains("/journal>")).unwrap();
+    let numbers = first.rsplit_once("...").unwrap().1.split(|c: char| !c.is_ascii_digit());
+    assert_eq!(
+        numbers.filter_map(|it| it.parse::<u64>().ok()).take(2).sum::<u64>(),
+        end,
+        "{first}"
+    );
+    drop(bench);
     each_call_may_fail(false, unmarked, &["pwrite64", "fdatasync"]).await;
 }
 

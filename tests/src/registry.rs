@@ -149,7 +149,12 @@ impl Registry {
 
     /// `plimsoll-ledger` with these arguments, on this log's directories.
     pub fn ledger_command(&self, arguments: &[&str]) -> Command {
-        ledger_command(&self.folder, self.log_level, &[], arguments)
+        self.ledger_command_under(&[], arguments)
+    }
+
+    /// The same, as the arguments of another command.
+    pub fn ledger_command_under(&self, wrapper: &[&str], arguments: &[&str]) -> Command {
+        ledger_command(&self.folder, self.log_level, wrapper, arguments)
     }
 
     /// Starts the ledger again at its old address. The error is its log.
@@ -161,7 +166,7 @@ impl Registry {
     pub fn restart_ledger_under(&mut self, wrapper: &[&str]) -> Result<(), String> {
         self.ledger.kill();
         let arguments = ["serve", "--listen", &self.ledger.address];
-        let mut serve = ledger_command(&self.folder, self.log_level, wrapper, &arguments);
+        let mut serve = self.ledger_command_under(wrapper, &arguments);
         self.ledger = Process::start(&mut serve, self.path("ledger.log"))?;
         Ok(())
     }
@@ -186,7 +191,7 @@ impl Registry {
     /// Does what only a dishonest operator would: makes a halted log forget why, and go on.
     pub async fn defy_the_halt(&mut self) {
         self.ledger.kill();
-        fs::remove_file(self.path("data/halted")).unwrap();
+        fs::remove_dir_all(self.path("data/halted")).unwrap();
         fs::remove_file(self.path("witnesses")).ok();
         self.restart_validators();
         self.restart_ledger().unwrap();

@@ -120,11 +120,15 @@ impl Shared {
     }
 
     async fn submit(&self, client: &mut Client, document: &Value) {
-        let request = signed(document, &key(1));
+        let mut request = signed(document, &key(1));
+        if document.get("results").is_some() {
+            request.results_digest = hash(document).to_string();
+        }
         loop {
             match client.submit(request.clone()).await {
                 Ok(reply) => {
                     let mut promises = self.promises.lock().unwrap();
+                    assert_eq!(reply.get_ref().digest, hash(document).to_string());
                     promises.checkpoints.insert(reply.get_ref().checkpoint.clone());
                     return promises.replies.push((request, reply.into_inner()));
                 }
@@ -166,7 +170,6 @@ async fn write((shared, mut client): (Arc<Shared>, Client), name: u64, large: u3
         shared.submit(&mut client, &document).await;
         if step % 16 == 1 && own != hash(&common) {
             match receipt(&mut client, own).await {
-                Ok(text) if text.len() > 100_000 => {}
                 Ok(text) => shared.promises.lock().unwrap().receipts.push(text),
                 Err(status) => drop(shared.refused(&status)),
             }

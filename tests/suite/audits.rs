@@ -166,6 +166,7 @@ async fn an_auditor_is_not_shown_a_second_history_or_a_shorter_one() {
     registry.ledger.kill();
     fs::copy(twin.path("data/journal"), registry.path("data/journal")).unwrap();
     fs::remove_dir_all(registry.path("data/index")).unwrap();
+    fs::remove_file(registry.path("data/journal.end")).unwrap();
     registry.restart_ledger().unwrap();
     fs::remove_dir_all(user.path(".plimsoll/checkpoints")).unwrap();
     fs::remove_file(user.path("copy/checkpoint")).unwrap();

@@ -179,6 +179,7 @@ async fn a_log_that_was_rolled_back_fails_online_verification() {
     registry.ledger.kill();
     std::fs::write(registry.path("data/journal"), earlier).unwrap();
     std::fs::remove_dir_all(registry.path("data/index")).unwrap();
+    std::fs::remove_file(registry.path("data/journal.end")).unwrap();
     registry.restart_ledger().unwrap();
     // First the log is shorter than the receipt's, then as long, then longer.
     let stranger = User::of(&registry, &key(1));

@@ -157,8 +157,13 @@ impl Registry for Rpcs {
         let v1::WatchRequest { start_index, subject } = request.into_inner();
         let subject = optional_digest("subject", &subject)?;
         Ok(Response::new(
-            crate::watch::entries(self.ledger(), start_index, subject, self.shutdown.clone())
-                .boxed(),
+            crate::watch::entries(
+                Arc::clone(&self.validator),
+                start_index,
+                subject,
+                self.shutdown.clone(),
+            )
+            .boxed(),
         ))
     }
 

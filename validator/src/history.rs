@@ -17,6 +17,11 @@ use crate::{seals::from_ledger, submit::Validator};
 /// The entries that are written in one go.
 const RUN_BYTES: usize = 256 << 10;
 
+/// A history that is checked here is held whole, at several times its size; so only one that is not
+/// ordinary at a time.
+const ORDINARY_BYTES: usize = 2 << 20;
+const WHOLE_BYTES: usize = 64 << 20;
+
 type Fault = Box<dyn Error + Send + Sync>;
 
 impl Validator {
@@ -38,7 +43,12 @@ impl Validator {
             async move {
                 let Some((mut parts, writer)) = rest else { return Ok(None) };
                 let run = next_run(&mut parts).await?;
-                let is_last = matches!(run.last(), Some(Part::End(_)));
+                let end = run
+                    .last()
+                    .and_then(|it| if let Part::End(end) = it { Some(end) } else { None });
+                let is_last = end
+                    .inspect(|it| validator.link.seen.note(&it.checkpoint.as_str().into()))
+                    .is_some();
                 let written = validator.off_thread(move || write(writer, &run)).await?;
                 let mut writer = written.map_err(unsound)?;
                 let text = std::mem::take(&mut writer.text);
@@ -52,10 +62,23 @@ impl Validator {
         self: &Arc<Self>,
         digest: Digest,
     ) -> Result<Option<Contents>, Refusal> {
-        let receipt: String = match self.receipt(digest).await {
+        let mut pieces = match self.receipt(digest).await {
             Err(refusal) if refusal.code() == Code::NotFound => return Ok(None),
-            receipt => receipt?.try_collect().await?,
+            pieces => Box::pin(pieces?),
         };
+        let (mut receipt, mut turn) = (String::new(), None);
+        while let Some(piece) = pieces.try_next().await? {
+            receipt += &piece;
+            if receipt.len() > WHOLE_BYTES {
+                let limit = WHOLE_BYTES >> 20;
+                let message = format!(
+                    "the history is over the limit of {limit} MiB for a call about a record"
+                );
+                return Err(Refusal::new(Code::OutOfRange, message));
+            } else if receipt.len() > ORDINARY_BYTES && turn.is_none() {
+                turn = Some(self.large_history.lock().await);
+            }
+        }
         let report =
             self.off_thread(move || Report::of(receipt.as_bytes(), |_| Policy::default())).await?;
         report.failure().map(|check| unsound(&check.message)).map_or(Ok(report.contents), Err)

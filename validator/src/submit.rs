@@ -7,7 +7,7 @@ use plimsoll_canon::Digest;
 use plimsoll_prereg::{Attestation, Body, Judgement, Verdict};
 use plimsoll_proto::v1::{self, Refusal};
 use plimsoll_receipt::status_code;
-use tokio::sync::Semaphore;
+use tokio::sync::{Mutex, Semaphore};
 use tonic::Code;
 
 use crate::{
@@ -27,6 +27,7 @@ pub(crate) struct Validator {
     seals: Seals,
     /// A parsed document takes many times its size, so no more are at work than there are cores.
     heavy_work: Arc<Semaphore>,
+    pub large_history: Mutex<()>,
 }
 
 /// A checked document, with an attestation's verdict if its seal is logged already. Neither this nor
@@ -51,6 +52,7 @@ impl Validator {
             checker: Checker::new(),
             link,
             heavy_work: Arc::new(Semaphore::new(cores())),
+            large_history: Mutex::default(),
         })
     }
 

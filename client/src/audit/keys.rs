@@ -11,10 +11,10 @@ pub(super) fn examine(replay: &Replay, note: &str, findings: &mut Findings) {
     for (index, change) in replay.key_changes() {
         let Some([old, new]) = change.keys(&findings.checkpoint.origin) else { continue };
         let became = format!("At entry {index} the log's key became {new}.");
-        let leaked = change
-            .leak
-            .map(|_| format!("Its operator says that {old} has leaked; trust that key no more."));
-        let disowned = change.leak.and_then(|it| it.disowned).map(|TreeHead { size, root }| {
+        let leaked = change.leak.as_ref().map(|_| {
+            format!("Its operator says that {old} has leaked; trust no key before the new one.")
+        });
+        let disowned = change.leak.into_iter().flat_map(|it| it.disowned).map(|TreeHead { size, root }| {
             format!("The log disowns a checkpoint under it, of size {size} and root {root}: either a thief signed it, or entries were lost.")
         });
         findings.notes.extend([became].into_iter().chain(leaked).chain(disowned));

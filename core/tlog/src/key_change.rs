@@ -24,23 +24,23 @@ pub struct KeyChange {
 }
 
 /// The operator's word that a key was stolen.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Leak {
-    /// A checkpoint under that key which is no part of this log, if one has come to light.
-    pub disowned: Option<TreeHead>,
+    /// The checkpoints under that key that have come to light, and are no part of this log.
+    pub disowned: Vec<TreeHead>,
 }
 
 impl KeyChange {
     /// Makes the leaf for the position `index`.
     pub fn sign(index: u64, time: Time, [old, new]: [&LogSigner; 2], leak: Option<Leak>) -> Self {
-        let message = message(index, [old, new].map(|it| it.public().key), leak);
+        let message = message(index, [old, new].map(|it| it.public().key), leak.as_ref());
         let [old, new] = [old, new].map(|it| (it.public().key, it.key.sign(&message)));
         Self { time, old, new, leak }
     }
 
     /// Whether both keys signed it for the position `index`, and it takes up from the change before.
     pub fn is_sound(&self, index: u64, previous: Option<&Self>) -> bool {
-        let message = message(index, [self.old.0, self.new.0], self.leak);
+        let message = message(index, [self.old.0, self.new.0], self.leak.as_ref());
         let signed = |(key, signature): &(PublicKey, Signature)| {
             key.verifier().and_then(|it| it.verify(&message, signature)).is_ok()
         };
@@ -53,10 +53,10 @@ impl KeyChange {
     }
 }
 
-fn message(index: u64, [old, new]: [PublicKey; 2], leak: Option<Leak>) -> Vec<u8> {
+fn message(index: u64, [old, new]: [PublicKey; 2], leak: Option<&Leak>) -> Vec<u8> {
     let mut message =
         [CONTEXT, &index.to_be_bytes(), &old.0, &new.0, &[leak.is_some().into()]].concat();
-    if let Some(head) = leak.and_then(|it| it.disowned) {
+    for head in leak.iter().flat_map(|it| &it.disowned) {
         message.extend([&head.size.to_be_bytes()[..], &head.root.0].concat());
     }
     message
@@ -73,16 +73,16 @@ mod tests {
     fn a_change_holds_only_as_it_was_signed_and_in_its_place() {
         let [a, b, c] =
             [1, 2, 3].map(|it| LogSigner::new("log", SigningKey::from_seed(&[it; 32])).unwrap());
-        let disowned = Some(TreeHead { size: 9, root: Hash::empty() });
-        let leaks = [None, Some(Leak { disowned: None }), Some(Leak { disowned })];
-        for leak in leaks {
-            let change = KeyChange::sign(7, Time(1), [&a, &b], leak);
+        let disowned = vec![TreeHead { size: 9, root: Hash::empty() }; 2];
+        let leaks = [None, Some(Leak { disowned: Vec::new() }), Some(Leak { disowned })];
+        for leak in leaks.clone() {
+            let change = KeyChange::sign(7, Time(1), [&a, &b], leak.clone());
             let bytes = Leaf::Key(change.clone()).to_bytes();
             assert_eq!(Json::parse(&bytes).unwrap().to_jcs(), bytes);
             assert_eq!(Leaf::parse(&bytes), Ok(Leaf::Key(change.clone())));
-            for other in leaks {
+            for other in leaks.clone() {
                 assert_eq!(
-                    KeyChange { leak: other, ..change.clone() }.is_sound(7, None),
+                    KeyChange { leak: other.clone(), ..change.clone() }.is_sound(7, None),
                     other == leak
                 );
             }

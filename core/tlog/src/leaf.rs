@@ -1,6 +1,6 @@
 //! The log's leaves: small RFC 8785 objects that hold whatever a verifier relies on.
 //!
-//! Every member has a fixed size, so a leaf stays far below the 65,535 bytes of a tile entry.
+//! Every member has a fixed size or a limit, so a leaf stays far below the 65,535 bytes of a tile entry.
 //! Documents, which may take a megabyte, are stored beside the tree and named by digest.
 
 use std::{fmt, num::NonZeroU64};
@@ -163,10 +163,10 @@ struct Wire<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     digest: Option<Digest>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    disowned: Option<Vec<WireHead>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     key: Option<PublicKey>,
     kind: &'a str,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    leaked: Option<bool>,
     #[serde(skip_serializing_if = "Option::is_none")]
     old_key: Option<PublicKey>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -193,6 +193,12 @@ struct Wire<'a> {
     v: u8,
 }
 
+#[derive(Serialize, Deserialize)]
+struct WireHead {
+    root: Hash,
+    size: u64,
+}
+
 impl From<&Leaf> for Wire<'_> {
     fn from(leaf: &Leaf) -> Self {
         let blank = Self { v: VERSION, ..Self::default() };
@@ -200,8 +206,8 @@ impl From<&Leaf> for Wire<'_> {
             Leaf::Tally(Tally { time, head }) => {
                 Self { kind: "tally", time, root: Some(head.root), size: Some(head.size), ..blank }
             }
-            Leaf::Key(KeyChange { time, old, new, leak }) => {
-                let disowned = leak.and_then(|it| it.disowned);
+            Leaf::Key(KeyChange { time, old, new, ref leak }) => {
+                let wire = |&TreeHead { size, root }| WireHead { root, size };
                 Self {
                     kind: "key",
                     time,
@@ -209,9 +215,7 @@ impl From<&Leaf> for Wire<'_> {
                     signature: Some(new.1),
                     old_key: Some(old.0),
                     old_signature: Some(old.1),
-                    leaked: leak.map(|_| true),
-                    root: disowned.map(|it| it.root),
-                    size: disowned.map(|it| it.size),
+                    disowned: leak.as_ref().map(|it| it.disowned.iter().map(wire).collect()),
                     ..blank
                 }
             }
@@ -260,12 +264,15 @@ impl Wire<'_> {
                 return Some(Leaf::Tally(Tally { time: self.time, head }));
             }
             "key" => {
-                let disowned = self.size.zip(self.root).map(|(size, root)| TreeHead { size, root });
+                let head = |&WireHead { root, size }| TreeHead { size, root };
                 return Some(Leaf::Key(KeyChange {
                     time: self.time,
                     old: self.old_key.zip(self.old_signature)?,
                     new: self.key.zip(self.signature)?,
-                    leak: self.leaked.map(|_| Leak { disowned }),
+                    leak: self
+                        .disowned
+                        .as_ref()
+                        .map(|it| Leak { disowned: it.iter().map(head).collect() }),
                 }));
             }
             _ => return None,

@@ -4,19 +4,19 @@
 //! leaves the backup as it was, and a backup that is cut short is noticed.
 
 use std::{
-    fs::{self, File},
-    io::{ErrorKind, Seek, SeekFrom},
+    fs::File,
+    io::{Seek, SeekFrom},
     os::unix::fs::FileExt,
     path::Path,
 };
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use plimsoll_service::files::{self, Readers};
 use serde::{Deserialize, Serialize};
 
 use crate::{
     Data,
-    directory::{Identity, json, read_versioned},
+    directory::{Identity, json, listed, read_versioned},
     journal::{Committed, framed},
     scan::Scan,
 };
@@ -56,7 +56,11 @@ impl Manifest {
 pub fn backup(data: &Data, to: &Path) -> Result<String> {
     let (identity, backup) = (data.identity()?, Data { folder: to.to_owned() });
     let earlier = Manifest::of(&backup)?;
-    ensure!(earlier.is_some() || is_empty(to)?, "{} is neither empty nor a backup", to.display());
+    ensure!(
+        earlier.is_some() || listed(to)?.is_empty(),
+        "{} is neither empty nor a backup",
+        to.display()
+    );
     ensure!(
         earlier.as_ref().is_none_or(|it| it.identity == identity),
         "{} is a backup of another log",
@@ -82,18 +86,23 @@ pub fn backup(data: &Data, to: &Path) -> Result<String> {
         let held = Manifest::of(&backup)?.map_or(0, |it| it.bytes);
         // Read first, so that no cosignature is of more entries than the backup has.
         let companions = Companions::of(data)?;
-        let mut scan = Scan::of(Committed::of(&data.journal())?);
+        let mut scan =
+            Scan::of(Committed::of(&data.journal())?.with_spare(&backup.journal(), held)?);
         copy_journal(&mut scan, &journal, held)?;
         companions.write(&backup)?;
         let (size, bytes) = (scan.frontier.size(), scan.batches.position());
         publish(size, bytes)?;
-        anyhow::Ok(format!(
-            "{} holds {size} entries; {} bytes were added",
-            to.display(),
-            bytes - held
-        ))
+        let outcome =
+            format!("{} holds {size} entries; {} bytes were added", to.display(), bytes - held);
+        anyhow::Ok((outcome, scan.batches.mended))
     };
-    copy().with_context(|| format!("cannot back {} up to {}", data.folder.display(), to.display()))
+    let failed = || format!("cannot back {} up to {}", data.folder.display(), to.display());
+    match copy().with_context(failed)? {
+        (outcome, None) => Ok(outcome),
+        (outcome, Some(damage)) => {
+            bail!("{outcome}. It is whole, but the log needs restoring from it: {damage}")
+        }
+    }
 }
 
 /// Writes each batch to `copy` and syncs it. Its first `held` bytes are only compared.
@@ -121,17 +130,12 @@ pub(super) fn copy_journal(scan: &mut Scan, mut copy: &File, held: u64) -> Resul
     Ok(copy.sync_all()?)
 }
 
-/// The files that go with a journal: `halted` and those in `cosigned/`, each with its length.
+/// The files that go with a journal: those in `halted/` and `cosigned/`, each with its length.
 pub(super) struct Companions(Vec<(std::path::PathBuf, File, u64)>);
 
 impl Companions {
     pub(super) fn of(data: &Data) -> Result<Self> {
-        let mut paths = vec![data.halted()];
-        if data.cosigned().is_dir() {
-            for entry in fs::read_dir(data.cosigned())? {
-                paths.push(entry?.path());
-            }
-        }
+        let paths = [listed(&data.halted())?, listed(&data.cosigned())?].concat();
         let mut files = Vec::new();
         for path in paths.into_iter().filter(|path| path.is_file()) {
             let file = File::open(&path)?;
@@ -148,20 +152,5 @@ impl Companions {
             files::replace_from(&path, std::io::Read::take(file, length), Readers::Anyone)?;
         }
         Ok(())
-    }
-}
-
-/// A new volume has a `lost+found`, and a write that was cut short leaves a hidden file.
-pub(super) fn is_empty(folder: &Path) -> Result<bool> {
-    let counts = |name: &std::ffi::OsStr| {
-        name != "lost+found" && !name.as_encoded_bytes().starts_with(b".tmp")
-    };
-    match fs::read_dir(folder) {
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(true),
-        entries => {
-            let mut entries =
-                entries.with_context(|| format!("cannot read {}", folder.display()))?;
-            Ok(!entries.any(|entry| entry.is_ok_and(|it| counts(&it.file_name()))))
-        }
     }
 }

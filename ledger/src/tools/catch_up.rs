@@ -11,7 +11,13 @@ use plimsoll_receipt::{LoggedRecord, Step, Summary, status_code};
 use plimsoll_service::Source;
 use plimsoll_tlog::{Action, Checkpoint, Entry, Layer, Leaf, LogKey, TILE_WIDTH, TiledLog};
 
-use crate::{catalog, draft::Draft, guard::Guard, log::Log, store::Store};
+use crate::{
+    catalog,
+    draft::Draft,
+    guard::{Guard, Holder},
+    log::Log,
+    store::Store,
+};
 
 /// A leaf, its bytes and its document.
 type Fetched = (Leaf, Vec<u8>, Vec<u8>);
@@ -30,7 +36,7 @@ pub(super) fn catch_up(
     let changed = store.key_changes()?.last().and_then(|it| it.keys(first.name()));
     let keys = [keys, &[changed.map_or_else(|| first.clone(), |[_, new]| new)]].concat();
     let head = Checkpoint::verify(&note, &keys).context("its checkpoint")?.head;
-    guard.observe(&store, &note, "the mirror")?.ok();
+    guard.observe(&store, &note, Holder::Operator)?.ok();
     let own = store.signed().head;
     if head.size <= own.size {
         return Ok(log);

@@ -3,7 +3,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, bail};
 use plimsoll_tlog::TreeHead;
 
 use super::{backup::Manifest, known};
@@ -31,7 +31,7 @@ pub fn fsck(data: &Data, checkpoints: &[PathBuf]) -> Result<String> {
     loop {
         let head = scan.frontier.head();
         missing.retain(|it| (&*it.checkpoint.origin, it.checkpoint.head) != (origin, head));
-        halted.take_if(|it| *it == head);
+        halted.retain(|(_, it)| *it != head);
         if scan.next()?.is_none() {
             break;
         }
@@ -47,11 +47,12 @@ pub fn fsck(data: &Data, checkpoints: &[PathBuf]) -> Result<String> {
             "the journal is sound up to its {size} entries, but does not contain the checkpoint of size {theirs} in {path}"
         );
     }
-    ensure!(
-        halted.is_none(),
-        "the journal is sound up to its {size} entries, but the log is halted: it does not contain the checkpoint in {}",
-        data.halted().display()
-    );
+    if let Some((path, _)) = halted.iter().find(|(_, it)| !guard::is_disowned(it, &scan.changes)) {
+        bail!(
+            "the journal is sound up to its {size} entries, but the log is halted: it does not contain the checkpoint in {}",
+            path.display()
+        );
+    }
     let summary = format!(
         "{origin} is sound: {size} entries in {} bytes, root {root}",
         scan.batches.position()

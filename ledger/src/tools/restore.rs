@@ -1,4 +1,4 @@
-//! `restore`. The newest known checkpoint is written as `halted` before anything else can be served,
+//! `restore`. The newest known checkpoint goes into `halted/` before anything else can be served,
 //! so wherever a restore stops, what it leaves is either caught up or read-only.
 
 use std::{
@@ -15,14 +15,14 @@ use plimsoll_tlog::{Checkpoint, LogKey};
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    backup::{Companions, Manifest, copy_journal, is_empty},
+    backup::{Companions, Manifest, copy_journal},
     catch_up::catch_up,
     known,
 };
 use crate::{
-    Data, Directories,
-    directory::{Identity, create, json},
-    guard::{self, Guard},
+    Data, Directories, Secrets,
+    directory::{Identity, create, json, listed},
+    guard::{self, Guard, Holder},
     log::Log,
     recovery::Trust,
 };
@@ -36,7 +36,7 @@ pub fn restore(
     checkpoints: &[PathBuf],
 ) -> Result<String> {
     let Directories { data, secrets } = directories;
-    let (folder, is_new) = (data.folder.display(), is_empty(&data.folder)?);
+    let (folder, is_new) = (data.folder.display(), listed(&data.folder)?.is_empty());
     let backup = from.map(|folder| {
         let backup = Data { folder: folder.to_owned() };
         let manifest =
@@ -48,10 +48,11 @@ pub fn restore(
         is_new || backup.is_none(),
         "{folder} is not empty; restore into a new directory, or leave out --from to let this one catch up"
     );
-    let identity = match &backup {
-        Some((_, manifest)) => manifest.identity.clone(),
-        None if is_new => Identity::new(secrets.public_key()?),
-        None => data.identity()?,
+    let mirror = mirror.map(Source::mirror).transpose()?;
+    let identity = match (&backup, &mirror) {
+        (Some((_, manifest)), _) => manifest.identity.clone(),
+        (None, Some(mirror)) if is_new => Identity::new(key_of(mirror, secrets)?),
+        _ => data.identity()?,
     };
 
     let (origin, known) = (identity.log_key.name(), known(checkpoints)?);
@@ -65,9 +66,6 @@ pub fn restore(
             )
         })?;
     }
-    let mirror = mirror.map(Source::mirror).transpose()?;
-    let newest =
-        known.iter().max_by_key(|it| it.checkpoint.head.size).context("no checkpoint is given")?;
     if is_new {
         let fill = || {
             files::create_folder(&data.folder)?;
@@ -78,8 +76,8 @@ pub fn restore(
                 manifest.check_end(&scan)?;
                 Companions::of(backup)?.write(data)?;
             }
-            if guard::kept(&data.halted())?.is_none_or(|it| it.size < newest.checkpoint.head.size) {
-                files::replace(&data.halted(), newest.note.as_bytes(), Readers::Anyone)?;
+            for it in &known {
+                guard::keep(&data.halted(), &it.checkpoint.head, &it.note)?;
             }
             create(&data.identity_file(), &json(&identity), Readers::Anyone)
         };
@@ -89,9 +87,7 @@ pub fn restore(
     let (log, _) = Log::open(data, Trust::Checked, CancellationToken::new())?;
     let store = std::sync::Arc::clone(&log.store);
     let observe = |guard: &Guard| {
-        known.iter().try_for_each(|it| {
-            guard.observe(&store, &it.note, &it.path.display().to_string()).map(drop)
-        })
+        known.iter().try_for_each(|it| guard.observe(&store, &it.note, Holder::Operator).map(drop))
     };
     let restored = store.signed().head.size;
     if let Some(mirror) = &mirror {
@@ -104,16 +100,41 @@ pub fn restore(
     }
     let guard = Guard::open(data, &store, keys)?;
     observe(&guard)?;
-    let size = store.signed().head.size;
-    if let Some(unmet) = guard.unmet() {
+    let (size, changes) = (store.size(), store.key_changes()?);
+    // A mirror does not name the log's first key, but the first change does.
+    if let Some([first, _]) =
+        changes.first().and_then(|it| it.keys(origin)).filter(|it| it[0] != identity.log_key)
+    {
+        files::replace(
+            &data.identity_file(),
+            json(&Identity::new(first)).as_bytes(),
+            Readers::Anyone,
+        )?;
+    }
+    directories
+        .keys(&store)
+        .context("it cannot be served, not even read-only, until it has caught up")?;
+    if let Some(unmet) = guard.unmet().last() {
         bail!(
             "{folder} has {size} entries and does not contain the checkpoint of size {}, so it is read-only; run `restore --mirror` on it with a mirror that has them",
             unmet.size
         );
     }
-    directories.keys(&store)?;
     Ok(format!(
         "{folder} has {size} entries, {} of them from a mirror, and can be served",
         size - restored
     ))
+}
+
+/// The key that a mirror has come to, among those in the secrets.
+fn key_of(mirror: &Source, secrets: &Secrets) -> Result<LogKey> {
+    let note = mirror
+        .checkpoint("checkpoint")?
+        .with_context(|| format!("{} has no checkpoint", mirror.name()))?;
+    let held = secrets.signers(&Checkpoint::unverified(&note)?.origin)?;
+    let mut keys = held.iter().map(|it| it.public().clone());
+    let key = keys.find(|key| Checkpoint::verify(&note, std::slice::from_ref(key)).is_ok());
+    key.with_context(|| {
+        format!("no key in {} signed the checkpoint of {}", secrets.folder.display(), mirror.name())
+    })
 }

@@ -17,7 +17,7 @@ use crate::{
 /// Changes the log's key to the one in `log.next.key`, which is made if it is not there.
 ///
 /// Only a `leaked` key can be changed while the log is halted, since a thief can halt it at will. The
-/// change then names the checkpoint that it disowns, so that no loss of entries is passed over in silence.
+/// change then names the checkpoints that it disowns, so that no loss of entries is passed over in silence.
 pub fn rotate_key(
     directories: &Directories,
     witnesses: Option<&Policy>,
@@ -33,18 +33,20 @@ pub fn rotate_key(
         && secrets::signer(&next, origin)?.public() == old.public()
     {
         secrets.finish_change(old.public(), last.leak.is_some())?;
-        return Ok(old.public().clone());
+        if last.leak.is_some() || !leaked {
+            return Ok(old.public().clone());
+        }
     }
 
-    let guard = Guard::open(data, &store, keys.public())?;
+    let guard = Guard::open(data, &store, keys.heeded())?;
     guard.ask_witnesses(&store, witnesses.map_or(&[], Policy::witnesses))?;
     ensure!(
-        leaked || guard.unmet().is_none(),
-        "the log is halted; restore what it has lost, or if a thief signed {}, add --leaked",
+        leaked || guard.unmet().is_empty(),
+        "the log is halted; restore what it has lost, or if a thief signed all that is in {}, add --leaked",
         data.halted().display()
     );
     ensure!(
-        leaked || keys.public().len() == 1,
+        leaked || !keys.has_old(),
         "the last change is not finished; delete {} once every witness and reader has the present key",
         secrets.old_key_file().display()
     );
@@ -66,6 +68,9 @@ pub fn rotate_key(
     let (mut draft, batch) = sequencer.finish()?;
     log.commit(&mut draft, &batch.expect("it has the change"), |_| String::new())?.close()?;
     secrets.finish_change(new.public(), leaked)?;
-    Guard::open(data, &store, keys.public())?;
+    Guard::open(data, &store, keys.heeded())?;
+    tracing::warn!(
+        "back up the secrets and the log now: an earlier backup lacks this change, and cannot be served without it"
+    );
     Ok(new.public().clone())
 }
