@@ -13,10 +13,11 @@ use std::{
 use plimsoll_canon::Digest;
 use plimsoll_ledger::{Data, Directories, Ledger, Secrets, Settings};
 use plimsoll_service::{
-    Listen, Service,
+    Credentials, Current, Listen, Remote, Service,
     files::{self, Readers},
 };
-use plimsoll_tlog::{LogKey, Policy};
+use plimsoll_tlog::LogKey;
+use plimsoll_validator::AccessPolicy;
 use tokio_util::sync::CancellationToken;
 
 use crate::{Error, Home, Result, Session, Trust, files::named};
@@ -41,21 +42,24 @@ enum Turn {
 
 impl Embedded {
     /// Opens a session on the home's log, and makes the log if there is none. `waiting` is called
-    /// if another process keeps it for long. Drop the session, then [`Self::close`] the turn.
+    /// if another process keeps it for long, and `dial` if one serves it. Drop the session, then [`Self::close`] the turn.
     pub async fn session(
         home: &Home,
         trust: Trust,
+        dial: impl FnOnce(&str) -> Result<Remote>,
         waiting: impl FnOnce(),
     ) -> Result<(Session, Option<Self>)> {
         let turn = Self::wait(home, waiting).await?;
         let own = || trust.or_own_log(home.log_key());
         match turn {
-            Turn::Served(url) => Ok((Session::connect(&url, home, own(), PATIENCE).await?, None)),
+            Turn::Served(url) => {
+                Ok((Session::connect(&dial(&url)?, home, own(), PATIENCE).await?, None))
+            }
             Turn::Ours(lock) => {
                 let brief = Settings { is_brief: true, ..Settings::default() };
                 let (embedded, validator) =
-                    Self::start(home, lock, &brief, CancellationToken::new()).await?;
-                let channel = validator.serve_in_process();
+                    Self::start(home, lock, &brief, None, CancellationToken::new()).await?;
+                let channel = Credentials(None).on(validator.serve_in_process());
                 match Session::over(channel, "the embedded log", home, own(), PATIENCE).await {
                     Ok(session) => Ok((session, Some(embedded))),
                     Err(error) => embedded.close().await.and(Err(error)),
@@ -68,7 +72,8 @@ impl Embedded {
     pub async fn serve(
         home: &Home,
         (address, options): (SocketAddr, &Listen),
-        witnesses: Option<Policy>,
+        settings: &Settings,
+        access: Option<Current<AccessPolicy>>,
         shutdown: CancellationToken,
         ready: impl FnOnce(&str, &LogKey),
     ) -> Result<()> {
@@ -78,11 +83,10 @@ impl Embedded {
                 return Err(Error::Usage(format!("this home's log is already served at {url}")));
             }
         };
-        let listener = options.bind(address).map_err(Error::usage)?;
-        let settings = Settings { witnesses, ..Settings::default() };
-        let (embedded, validator) = Self::start(home, lock, &settings, shutdown).await?;
+        let listener = options.bind(address, access.is_some()).map_err(Error::usage)?;
+        let (embedded, validator) = Self::start(home, lock, settings, access, shutdown).await?;
         let (url, _notice) = named(&notice_file(home), || {
-            let url = format!("http://{}", listener.address);
+            let url = listener.url();
             fs::remove_file(notice_file(home)).ok();
             Ok((
                 url.clone(),
@@ -132,6 +136,7 @@ impl Embedded {
         home: &Home,
         lock: File,
         settings: &Settings,
+        access: Option<Current<AccessPolicy>>,
         shutdown: CancellationToken,
     ) -> Result<(Self, Service)> {
         let (folder, log) = (home.log_folder(), directories(&home.log_folder()));
@@ -145,12 +150,8 @@ impl Embedded {
                 File::open(home.folder())?.sync_all()?;
             }
             let (ledger, service) = Ledger::start(&log, settings, shutdown.clone()).await?;
-            let token = log.secrets.token()?;
-            Ok((
-                ledger,
-                plimsoll_validator::start(service.serve_in_process(), token, shutdown.clone())
-                    .await,
-            ))
+            let link = Credentials(Some(log.secrets.token()?)).on(service.serve_in_process());
+            Ok((ledger, plimsoll_validator::start(link, access, shutdown.clone()).await))
         };
         let started = started.await;
         let (ledger, validator) = named(&folder, || started)?;

@@ -6,13 +6,15 @@
 //! ```no_run
 //! use std::{path::Path, time::Duration};
 //!
-//! use plimsoll::{Home, Policy, Session, Trust, prereg, results::Results};
+//! use plimsoll::{Home, Policy, Remote, Roots, Session, Token, Trust, prereg, results::Results};
 //!
 //! # async fn example() -> Result<(), Box<dyn std::error::Error>> {
 //! let home = Home::at("plimsoll-home");
 //! let key = plimsoll::read_key(Path::new("key.pem"))?;
 //! let trust = Trust::from(std::fs::read_to_string("trust.policy")?.parse::<Policy>()?);
-//! let session = Session::connect("http://127.0.0.1:7470", &home, trust, Duration::from_secs(5)).await?;
+//! let token = Token::read(Path::new("token"))?;
+//! let registry = Remote::new("https://plimsoll.example.org", &Roots::default())?.with_token(Some(token), false)?;
+//! let session = Session::connect(&registry, &home, trust, Duration::from_secs(5)).await?;
 //!
 //! let seal = prereg::load(Path::new("prereg.yaml"))?.document;
 //! let sealed = session.seal(&seal, &key).await?;
@@ -46,6 +48,7 @@ pub use plimsoll_canon::{Digest, PublicKey, SigningKey};
 pub use plimsoll_prereg::{Document, Envelope, Judgement, Verdict};
 pub use plimsoll_proto::v1::{ListRequest, Listing};
 pub use plimsoll_receipt::{Attempt, Claim, Contents, Outcome, Report};
+pub use plimsoll_service::{Remote, Roots, Token};
 pub use plimsoll_shape::{Violation, Violations};
 pub use plimsoll_tlog::{LogKey, Policy};
 

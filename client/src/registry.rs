@@ -3,29 +3,32 @@
 use std::time::{Duration, Instant};
 
 use plimsoll_canon::{Digest, PublicKey};
-use plimsoll_proto::v1::{self, registry_client::RegistryClient};
+use plimsoll_proto::v1::{self, Refusal, registry_client::RegistryClient};
+use plimsoll_service::Connection;
 use plimsoll_tlog::Proof;
-use tonic::{Code, Response, Status, transport::Channel};
+use tonic::{Code, Response, Status};
 
 use crate::{Error, Result};
 
 /// How long one try may take, and each piece of a history after the first.
 const DEADLINE: Duration = Duration::from_mins(1);
 /// How long to go on trying: enough for a service to restart, or to cut off clients that block it.
-pub(crate) const PATIENCE: Duration = Duration::from_secs(40);
+const PATIENCE: Duration = Duration::from_secs(40);
 const FIRST_PAUSE: Duration = Duration::from_millis(25);
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 
-type Client = RegistryClient<Channel>;
+type Client = RegistryClient<Connection>;
 
 pub(crate) struct Registry {
-    pub channel: Channel,
+    pub channel: Connection,
+    /// How long to go on trying.
+    pub patience: Duration,
     address: String,
 }
 
 impl Registry {
-    pub(crate) fn new(channel: Channel, address: &str) -> Self {
-        Self { channel, address: address.to_owned() }
+    pub(crate) fn new(channel: Connection, address: &str, patience: Duration) -> Self {
+        Self { channel, patience: patience.max(PATIENCE), address: address.to_owned() }
     }
 
     pub(crate) async fn checkpoint(&self, patience: Duration) -> Result<String> {
@@ -54,7 +57,7 @@ impl Registry {
             tries += 1;
             async move { within(client.submit(request.clone())).await }
         };
-        let response = self.retry(PATIENCE, call).await?;
+        let response = self.retry(self.patience, call).await?;
         Ok((response, tries > 1))
     }
 
@@ -65,7 +68,7 @@ impl Registry {
             )
             .await
         };
-        self.retry(PATIENCE, call).await
+        self.retry(self.patience, call).await
     }
 
     pub(crate) async fn history(&self, subject: Digest) -> Result<String> {
@@ -81,7 +84,7 @@ impl Registry {
             }
             Ok(receipt)
         };
-        self.retry(PATIENCE, call).await
+        self.retry(self.patience, call).await
     }
 
     /// A logged document's canonical bytes, or `None`.
@@ -89,7 +92,7 @@ impl Registry {
         let call = |mut client: Client| async move {
             within(client.get_document(v1::GetDocumentRequest { digest: digest.to_string() })).await
         };
-        match self.retry(PATIENCE, call).await {
+        match self.retry(self.patience, call).await {
             Err(error) if error.is_not_found() => Ok(None),
             found => Ok(Some(found?.canonical.into())),
         }
@@ -103,12 +106,12 @@ impl Registry {
             }))
             .await
         };
-        let hashes = self.retry(PATIENCE, call).await?.seal_hashes;
+        let hashes = self.retry(self.patience, call).await?.seal_hashes;
         hashes.iter().map(|hash| hash.parse().map_err(unverified)).collect()
     }
 
     pub(crate) async fn list(&self, request: &v1::ListRequest) -> Result<v1::ListResponse> {
-        self.retry(PATIENCE, |mut client: Client| async move {
+        self.retry(self.patience, |mut client: Client| async move {
             within(client.list(request.clone())).await
         })
         .await
@@ -119,7 +122,7 @@ impl Registry {
             within(client.get_cosigned_checkpoints(v1::GetCosignedCheckpointsRequest { min_size }))
                 .await
         };
-        Ok(self.retry(PATIENCE, call).await?.checkpoints)
+        Ok(self.retry(self.patience, call).await?.checkpoints)
     }
 
     /// `None` if the log has not reached `new_size`.
@@ -130,7 +133,7 @@ impl Registry {
             )
             .await
         };
-        match self.retry(PATIENCE, call).await {
+        match self.retry(self.patience, call).await {
             Err(Error::Refused(refusal)) if refusal.code() == Code::OutOfRange => Ok(None),
             answer => Ok(Proof::from_bytes(&answer?.proof).ok()),
         }
@@ -145,17 +148,15 @@ impl Registry {
         loop {
             match call(RegistryClient::new(self.channel.clone())).await {
                 Ok(response) => return Ok(response),
-                Err(status) if is_final(status.code()) => {
+                Err(status)
+                    if is_final(status.code())
+                        || Refusal::from(status.clone()).reason == Refusal::DISK_FULL =>
+                {
                     return Err(Error::Refused(status.into()));
                 }
                 // One try that runs into its deadline takes longer than any patience.
                 Err(status) if began.elapsed() > patience && pause > FIRST_PAUSE => {
-                    let cause = anyhow::Error::new(status.clone())
-                        .chain()
-                        .skip(1)
-                        .last()
-                        .map(ToString::to_string);
-                    let cause = cause.unwrap_or_else(|| status.message().to_owned());
+                    let cause = plimsoll_proto::root_cause(&status);
                     return Err(Error::Unreachable { registry: self.address.clone(), cause });
                 }
                 Err(_) => {}

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use plimsoll_receipt::{Contents, Report};
-use plimsoll_service::Sighting;
+use plimsoll_service::{Roots, Sighting};
 use plimsoll_tlog::{Checkpoint, LogKey, Policy};
 
 use crate::{Home, memory::Memory};
@@ -17,12 +17,13 @@ pub(crate) const COSIGNATURE_POLL: Duration = Duration::from_millis(50);
 pub struct Trust {
     policy: Policy,
     own_log: Option<LogKey>,
+    roots: Roots,
 }
 
 impl From<Policy> for Trust {
     /// If the policy names any log, every other fails verification.
     fn from(policy: Policy) -> Self {
-        Self { policy, own_log: None }
+        Self { policy, own_log: None, roots: Roots::default() }
     }
 }
 
@@ -31,6 +32,12 @@ impl Trust {
     #[must_use]
     pub fn or_own_log(self, own_log: Option<LogKey>) -> Self {
         Self { own_log, ..self }
+    }
+
+    /// Accepts these certificates from witnesses.
+    #[must_use]
+    pub fn with_roots(self, roots: Roots) -> Self {
+        Self { roots, ..self }
     }
 
     /// Verifies the text of a receipt, offline.
@@ -67,6 +74,6 @@ impl Trust {
 
     pub(crate) fn ask_witnesses(&self, origin: &str) -> Vec<Sighting> {
         let policy = self.policy_for(origin);
-        plimsoll_service::ask_witnesses(policy.witnesses(), origin, &policy.logs)
+        plimsoll_service::ask_witnesses(policy.witnesses(), origin, &policy.logs, &self.roots)
     }
 }

@@ -1,24 +1,26 @@
 //! Finding subjects. What a validator says about a document goes into its record's label:
 //!
 //! ```text
-//! label = status (1)  [ author and name (16)  about (16)  name  0x00  model ]
-//! row   = length of the rest (2)  is a record (1)  subject (32)  author (16)  about (16)  name  0x00  model
+//! label = status (1)  [ owner and name (16)  about (16)  planned  0x00  name  0x00  model ]
+//! row   = length of the rest (2)  family (1)  subject (32)  author (16)  team (16)  about (16)  name  0x00  model
 //! ```
 //!
-//! Only a history's first entry has the part in brackets, and makes a row. `about` stands for a seal's
-//! dataset or a record's seal. Rows are only ever appended, so they cost a write next to nothing, and
-//! a search reads them backwards. The two questions that clients ask all the time have lists of their own.
+//! Only a seal or an event 0 has the part in brackets. The owner is a seal's team, or else its author,
+//! and `about` stands for a seal's dataset or a record's seal. Each subject has a row. Rows are only ever
+//! appended, so they cost a write next to nothing, and a search reads them backwards. The two questions
+//! that clients ask all the time have lists of their own.
 
 use plimsoll_canon::{Digest, Malformed, PublicKey};
 use plimsoll_proto::v1::{DocumentKind, Found, SearchRequest, SearchResponse};
 use plimsoll_receipt::Summary;
-use plimsoll_tlog::Entry;
+use plimsoll_tlog::{Entry, Family};
 
 use crate::{
     error::Result,
     index::{Shelf, Subject, View, inconsistent},
     ranges::RESPONSE_BYTES,
     store::Store,
+    teams::{self, Standing},
 };
 
 const ROWS_PER_GROUP: u64 = 16;
@@ -39,15 +41,44 @@ fn folded(text: &str) -> String {
     text[..text.floor_char_boundary(TEXT_BYTES)].to_lowercase().replace('\0', " ")
 }
 
-/// The label of a history's first entry.
-pub(crate) fn label(
-    author: PublicKey,
-    Summary { name, model, about, status }: &Summary,
-) -> Vec<u8> {
-    let (named, about) =
-        (short(&[&author.0, name.as_bytes()]), about.map(|it| short(&[&it.0])).unwrap_or_default());
-    [&[*status][..], &named, &about, folded(name).as_bytes(), &[0], folded(model).as_bytes()]
-        .concat()
+/// The label of a seal, or of an event 0.
+pub(crate) fn label(author: PublicKey, team: Option<Digest>, summary: &Summary) -> Vec<u8> {
+    let Summary { name, model, about, planned, status } = summary;
+    let named = short(&[&team.map_or(author.0, |it| it.0), name.as_bytes()]);
+    let about = about.map(|it| short(&[&it.0])).unwrap_or_default();
+    let texts = format!("{planned}\0{}\0{}", folded(name), folded(model));
+    [&[*status][..], &named, &about, texts.as_bytes()].concat()
+}
+
+/// What such a label has after its status.
+#[derive(Default)]
+struct Opening<'a> {
+    named: Short,
+    about: Short,
+    planned: u64,
+    text: &'a [u8],
+}
+
+impl<'a> Opening<'a> {
+    fn of(label: &'a [u8]) -> Result<Self> {
+        let parse = || {
+            let (named, rest) = label.get(1..)?.split_first_chunk()?;
+            let (about, rest) = rest.split_first_chunk()?;
+            let (planned, text) = str::from_utf8(rest).ok()?.split_once('\0')?;
+            Some(Self {
+                named: *named,
+                about: *about,
+                planned: planned.parse().ok()?,
+                text: text.as_bytes(),
+            })
+        };
+        parse().ok_or_else(inconsistent)
+    }
+}
+
+/// The attempts that a seal's label says it planned.
+pub(crate) fn planned(label: &[u8]) -> Result<u64> {
+    Ok(Opening::of(label)?.planned)
 }
 
 /// Takes in an entry's label.
@@ -67,17 +98,21 @@ pub(crate) fn add(
     if !entry.action.opens() {
         return Ok(());
     }
-    let (named, rest) =
-        label.get(1..).and_then(<[u8]>::split_first_chunk::<16>).ok_or_else(inconsistent)?;
-    let about = rest.first_chunk::<16>().ok_or_else(inconsistent)?;
-    let is_record = entry.action.is_event();
-    if !is_record {
-        view.file(Shelf::Names, named, subject.first);
-        view.file(Shelf::Groups, &short(&[&entry.key.0, about]), subject.slot);
-    } else if *about != Short::default() {
-        view.file(Shelf::Groups, about, subject.slot);
+    let (family, team) = (entry.action.family(), entry.action.team());
+    let Opening { named, about, text, .. } =
+        if family == Family::Team { Opening::default() } else { Opening::of(label)? };
+    if family == Family::Seal {
+        view.file(Shelf::Names, &named, subject.first);
+        for owner in [entry.key.0].into_iter().chain(team.map(|it| it.0)) {
+            view.file(Shelf::Groups, &short(&[&owner, &about]), subject.slot);
+        }
+    } else if about != Short::default() {
+        view.file(Shelf::Groups, &about, subject.slot);
     }
-    let row = [&[u8::from(is_record)][..], &entry.subject.0, &entry.key.0[..16], rest].concat();
+    let team = team.map_or([0; 32], |it| it.0);
+    let row =
+        [&[family as u8][..], &entry.subject.0, &entry.key.0[..16], &team[..16], &about, text]
+            .concat();
     let length = u16::try_from(row.len()).map_err(|_| inconsistent())?;
     view.append(
         &key(b's', subject.slot / ROWS_PER_GROUP),
@@ -106,10 +141,15 @@ impl Groups<'_> {
     }
 }
 
-/// One author's newest seals of exactly this name.
+/// The newest seals of exactly this name that are one author's own, or of that author's team.
 pub(crate) fn find_seals(store: &Store, author: &PublicKey, name: &str) -> Result<Vec<Digest>> {
-    let indexes = store.index.filed(Shelf::Names, &short(&[&author.0, name.as_bytes()]), u64::MAX);
     let mut view = store.index.view();
+    let team = Standing::of(&mut view, author)?.team();
+    let filed = |owner: [u8; 32]| {
+        store.index.filed(Shelf::Names, &short(&[&owner, name.as_bytes()]), u64::MAX)
+    };
+    // A key seals on its own only before it has joined a team.
+    let indexes = team.map(|it| it.0).into_iter().chain([author.0]).flat_map(filed);
     indexes
         .take(MAX_NAMESAKES)
         .map(|index| Ok(store.leaf(&mut view, index?)?.entry()?.digest))
@@ -117,9 +157,10 @@ pub(crate) fn find_seals(store: &Store, author: &PublicKey, name: &str) -> Resul
 }
 
 struct Row<'a> {
-    is_record: bool,
+    family: u8,
     subject: Digest,
     author: &'a Short,
+    team: &'a Short,
     about: &'a Short,
     text: &'a [u8],
 }
@@ -135,8 +176,9 @@ impl<'a> Row<'a> {
         let (kind, row) = row.split_first()?;
         let (subject, row) = row.split_first_chunk()?;
         let (author, row) = row.split_first_chunk()?;
+        let (team, row) = row.split_first_chunk()?;
         let (about, text) = row.split_first_chunk()?;
-        Some(Self { is_record: *kind == 1, subject: Digest(*subject), author, about, text })
+        Some(Self { family: *kind, subject: Digest(*subject), author, team, about, text })
     }
 }
 
@@ -169,8 +211,16 @@ impl Query {
     pub(crate) fn run(&self, store: &Store) -> Result<SearchResponse> {
         let before =
             store.index.view().progress()?.subjects.min(self.request.before.unwrap_or(u64::MAX));
-        let shelved = match (self.request.kind(), self.author, self.about) {
-            (DocumentKind::Seal, Some(author), Some(about)) => Some(short(&[&author.0, &about])),
+        let team = match &*self.request.team {
+            "" => None,
+            name => match teams::find(&mut store.index.view(), name)? {
+                None => return Ok(SearchResponse::default()),
+                found => found,
+            },
+        };
+        let owner = team.map(|it| it.0).or(self.author.map(|it| it.0));
+        let shelved = match (self.request.kind(), owner, self.about) {
+            (DocumentKind::Seal, Some(owner), Some(about)) => Some(short(&[&owner, &about])),
             (DocumentKind::Record, _, about) => about,
             _ => None,
         };
@@ -198,7 +248,7 @@ impl Query {
             }
             let row = Row::at(rows.get(slot / ROWS_PER_GROUP)?, slot % ROWS_PER_GROUP)
                 .ok_or_else(inconsistent)?;
-            if self.matches(&row) {
+            if self.matches(&row) && team.is_none_or(|it| it.0.starts_with(row.team)) {
                 let mut view = store.index.view();
                 let Subject { first, count, .. } =
                     view.subject(&row.subject)?.ok_or_else(inconsistent)?;
@@ -212,8 +262,13 @@ impl Query {
 
     fn matches(&self, row: &Row<'_>) -> bool {
         let (name, model) = row.text.split_at(memchr::memchr(0, row.text).unwrap_or(0));
-        let kind = if row.is_record { DocumentKind::Record } else { DocumentKind::Seal };
-        [DocumentKind::Unspecified, kind].contains(&self.request.kind())
+        let kind = if row.family == Family::Record as u8 {
+            DocumentKind::Record
+        } else {
+            DocumentKind::Seal
+        };
+        row.family != Family::Team as u8
+            && [DocumentKind::Unspecified, kind].contains(&self.request.kind())
             && self.author.is_none_or(|author| author.0.starts_with(row.author))
             && self.about.is_none_or(|about| about == *row.about)
             && self.name.find(name).is_some()

@@ -64,7 +64,33 @@ impl Directories {
     pub fn init(&self, origin: &str) -> Result<LogKey> {
         let key = SigningKey::from_seed(&files::random()?);
         let log_key = LogSigner::new(origin, key.clone()).context("--origin")?.public().clone();
-        let mut contents = self.secrets.first_files(&key, &log_key)?;
+        self.begin(self.secrets.first_files(&key, &log_key)?, log_key)
+    }
+
+    /// Makes a new, empty log under the secrets that are there. Their key must never have had one.
+    pub fn init_supplied(&self, origin: &str) -> Result<LogKey> {
+        let held = self.secrets.signers(origin)?;
+        ensure!(
+            held.len() == 1
+                && self.secrets.key_file().exists()
+                && !self.secrets.public_file().exists(),
+            "{} has been a log's; a new log needs a new key",
+            self.secrets.folder.display()
+        );
+        self.secrets.token()?;
+        self.begin(Vec::new(), held[0].public().clone())
+    }
+
+    /// The public key in `log.key`. Takes no lock.
+    pub fn public_key(&self) -> Result<LogKey> {
+        Ok(self.secrets.signers(self.data.log_key()?.name())?[0].public().clone())
+    }
+
+    fn begin(
+        &self,
+        mut contents: Vec<(PathBuf, String, Readers)>,
+        log_key: LogKey,
+    ) -> Result<LogKey> {
         // The identity comes last: a directory that has one is whole.
         contents.push((self.data.journal(), String::new(), Readers::Anyone));
         contents.push((

@@ -9,7 +9,8 @@ use crate::{
     batch::{Batch, Record},
     catalog,
     error::Result,
-    index::{Index, Progress, Subject, View, inconsistent},
+    index::{Index, Owner, Progress, Subject, View, inconsistent},
+    teams,
     tree::Tree,
 };
 
@@ -35,7 +36,7 @@ impl<'a> Draft<'a> {
         self.log.push((index, Hash::leaf(record.leaf)));
         self.view.set_location(index, record.location)?;
         match leaf {
-            Leaf::Entry(entry) => self.extend_history(index, entry, record.label)?,
+            Leaf::Entry(entry) => self.extend_history(index, entry, record)?,
             Leaf::Key(_) => self.view.add_key_change(index)?,
             Leaf::Tally(tally) => self.progress.time = tally.time,
         }
@@ -62,7 +63,7 @@ impl<'a> Draft<'a> {
         self.view.apply()
     }
 
-    fn extend_history(&mut self, index: u64, entry: &Entry, label: &[u8]) -> Result<()> {
+    fn extend_history(&mut self, index: u64, entry: &Entry, record: &Record<'_>) -> Result<()> {
         let (view, seal) = (&mut self.view, &entry.subject);
         let mut subject = if entry.action.opens() {
             self.progress.subjects += 1;
@@ -71,16 +72,28 @@ impl<'a> Draft<'a> {
                 latest: index,
                 slot: self.progress.subjects - 1,
                 count: 0,
-                owner: (!entry.action.is_event()).then_some(entry.key),
+                owner: match entry.action {
+                    Action::Seal { team, .. } => Some(Owner {
+                        key: entry.key,
+                        planned: catalog::planned(record.label)?,
+                        team,
+                    }),
+                    _ => None,
+                },
             }
         } else {
             Subject { latest: index, ..view.subject(seal)?.ok_or_else(inconsistent)? }
         };
-        catalog::add(view, entry, label, &subject)?;
+        catalog::add(view, entry, record.label, &subject)?;
         match entry.action {
             Action::Seal { .. } | Action::Supersession => {}
             Action::Event { sequence, .. } => {
                 view.set_logged(&entry.digest, index);
+                subject.count = sequence + 1;
+            }
+            Action::Team { sequence } => {
+                view.set_logged(&entry.digest, index);
+                teams::add(view, seal, record.document)?;
                 subject.count = sequence + 1;
             }
             Action::Start => {

@@ -1,6 +1,6 @@
 //! The free space below which nothing is appended, so that no write finds the disk full.
 
-use std::fs::File;
+use std::{fs::File, io, sync::Arc};
 
 use anyhow::Context;
 use plimsoll_proto::v1::Refusal;
@@ -11,9 +11,10 @@ use crate::{Data, error::Result};
 /// Room for what sled has yet to write; and no more than a laptop can spare.
 const DEFAULT_BYTES: std::ops::RangeInclusive<u64> = 16 << 20..=256 << 20;
 
+#[derive(Clone)]
 pub(crate) struct Floor {
-    volume: File,
-    bytes: u64,
+    volume: Arc<File>,
+    pub bytes: u64,
     is_reached: bool,
 }
 
@@ -24,15 +25,19 @@ impl Floor {
             let space = rustix::fs::fstatvfs(&volume)?;
             let share = space.f_blocks.saturating_mul(space.f_frsize) / 20;
             let bytes = bytes.unwrap_or(share.clamp(*DEFAULT_BYTES.start(), *DEFAULT_BYTES.end()));
-            anyhow::Ok(Self { volume, bytes, is_reached: false })
+            anyhow::Ok(Self { volume: volume.into(), bytes, is_reached: false })
         };
         measure().with_context(|| format!("cannot measure the volume of {}", data.folder.display()))
     }
 
+    pub(crate) fn free(&self) -> io::Result<u64> {
+        let space = rustix::fs::fstatvfs(&self.volume)?;
+        Ok(space.f_bavail.saturating_mul(space.f_frsize))
+    }
+
     /// Why `needed` more bytes may not be written, if they may not.
     pub(crate) fn refusal(&mut self, needed: usize) -> Result<Option<Refusal>> {
-        let space = rustix::fs::fstatvfs(&self.volume).map_err(std::io::Error::from)?;
-        let free = space.f_bavail.saturating_mul(space.f_frsize);
+        let free = self.free()?;
         let (is_reached, floor) = (free < self.bytes + needed as u64, self.bytes >> 20);
         if std::mem::replace(&mut self.is_reached, is_reached) != is_reached {
             if is_reached {
@@ -50,6 +55,7 @@ impl Floor {
                 "the ledger's disk is at its floor of {floor} MiB of free space; nothing new is logged until it has more"
             )
         };
-        Ok(is_reached.then(|| Refusal::new(Code::ResourceExhausted, message())))
+        Ok(is_reached
+            .then(|| Refusal::new(Code::ResourceExhausted, message()).because(Refusal::DISK_FULL)))
     }
 }

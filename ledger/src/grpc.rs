@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use axum::http::request::Parts;
 use futures_util::{
     StreamExt,
     stream::{self, BoxStream},
@@ -14,16 +15,13 @@ use plimsoll_proto::{
         ledger_server::{self, LedgerServer},
     },
 };
-use plimsoll_service::{Lane, Service, Token};
+use plimsoll_service::{Admission, Door, Front, Lane, Service, Token};
 use plimsoll_tlog::NoteError;
 use prost::Message;
 use tokio::sync::{Semaphore, mpsc};
 use tokio_stream::wrappers::ReceiverStream;
 use tokio_util::sync::CancellationToken;
-use tonic::{
-    Request, Response, Status, Streaming,
-    service::{Routes, interceptor::InterceptedService},
-};
+use tonic::{Code, Request, Response, Status, Streaming, service::Routes};
 
 use crate::{
     catalog,
@@ -89,8 +87,24 @@ pub(crate) async fn service(
         shutdown: shutdown.clone(),
     };
     let server = LedgerServer::new(rpcs).max_decoding_message_size(MAX_RECORD_REQUEST_BYTES);
-    let routes = Routes::new(InterceptedService::new(server, move |request| token.demand(request)));
-    Service { name: ledger_server::SERVICE_NAME, routes, lanes: LANES.into(), health, shutdown }
+    let door = Arc::new(Validators(token.digest));
+    let front = Front { routes: Routes::new(server), lanes: LANES.into(), door: Some(door) };
+    Service { name: ledger_server::SERVICE_NAME, front, health, shutdown }
+}
+
+/// Whoever has the token of this digest may call anything, and nobody else may.
+struct Validators(Digest);
+
+impl Door for Validators {
+    fn admit(&self, request: &mut Parts) -> Admission {
+        if Token::presented(&request.headers) == Some(self.0) {
+            let rpc = request.uri.path().rsplit('/').next().unwrap_or_default();
+            return Admission { route: rpc.to_owned().into(), caller: None, outcome: Ok(()) };
+        }
+        let refusal =
+            v1::Refusal::new(Code::Unauthenticated, "the validator's token is missing or wrong");
+        Admission { route: "other".into(), caller: None, outcome: Err(refusal) }
+    }
 }
 
 struct Rpcs {
@@ -335,7 +349,10 @@ impl From<Error> for Status {
     fn from(error: Error) -> Self {
         tracing::error!(%error, "a read failed");
         match error {
-            Error::Damaged { .. } => Self::data_loss(error.to_string()),
+            Error::Damaged { .. } => {
+                crate::gauges::journal_is_damaged();
+                Self::data_loss(error.to_string())
+            }
             _ => Self::unavailable("the ledger could not read its log"),
         }
     }

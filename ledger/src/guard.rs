@@ -14,7 +14,10 @@ use std::{
 
 use anyhow::Context;
 use plimsoll_proto::v1::Refusal;
-use plimsoll_service::files::{self, Readers};
+use plimsoll_service::{
+    Roots,
+    files::{self, Readers},
+};
 use plimsoll_tlog::{Checkpoint, KeyChange, LogKey, Note, NoteError, TreeHead, Witness};
 use tonic::Code;
 
@@ -87,9 +90,14 @@ impl Guard {
     }
 
     /// Observes what each witness has last seen. One that does not say is passed over.
-    pub(crate) fn ask_witnesses(&self, store: &Store, witnesses: &[Witness]) -> Result<()> {
+    pub(crate) fn ask_witnesses(
+        &self,
+        store: &Store,
+        witnesses: &[Witness],
+        roots: &Roots,
+    ) -> Result<()> {
         let origin = self.keys[0].name();
-        for sighting in plimsoll_service::ask_witnesses(witnesses, origin, &self.keys) {
+        for sighting in plimsoll_service::ask_witnesses(witnesses, origin, &self.keys, roots) {
             let witness = &sighting.witness;
             if let Some(note) = &sighting.checkpoint {
                 self.observe(store, note, Holder::Witness(witness))?.ok();
@@ -121,7 +129,7 @@ impl Guard {
             let message = format!(
                 "the log is halted: its key has signed a checkpoint of size {size} that it cannot reproduce, so it takes no writes until its operator has restored it"
             );
-            Refusal::new(Code::FailedPrecondition, message)
+            Refusal::new(Code::FailedPrecondition, message).because("halted")
         })
     }
 

@@ -33,7 +33,7 @@ impl Histories {
         let mut view = store.index.view();
         let Some(index) = view.logged(&digest)? else { return Ok(None) };
         let &Entry { subject, action, .. } = store.leaf(&mut view, index)?.entry()?;
-        if !action.opens() && !action.is_event() {
+        if !matches!(action, Action::Seal { .. } | Action::Event { .. }) {
             return Ok(None);
         }
         let mut walk = Walk { store, entries: HashMap::new(), unvisited: vec![subject] };
@@ -121,7 +121,7 @@ struct Walk<'a> {
 }
 
 impl Walk<'_> {
-    /// Follows `previous` from `latest` to what is already known, and notes the seals it meets.
+    /// Follows `previous` from `latest` to what is already known, and notes the subjects it meets.
     fn back_from(&mut self, seal: Digest, latest: u64) -> Result<()> {
         let known = self.entries.get(&seal).and_then(|indexes| indexes.last().copied());
         let (mut next, mut found) = (Some(latest), Vec::new());
@@ -129,12 +129,13 @@ impl Walk<'_> {
             let stored = self.store.leaf(&mut self.store.index.view(), index)?;
             let entry = stored.entry()?;
             let relative = match entry.action {
-                Action::Seal { supersedes } => supersedes,
+                Action::Seal { supersedes, .. } => supersedes,
                 Action::Supersession => Some(entry.digest),
                 Action::Event { seal, .. } => seal,
-                Action::Start | Action::Attestation { .. } => None,
+                Action::Start | Action::Attestation { .. } | Action::Team { .. } => None,
             };
-            self.unvisited.extend(relative.filter(|seal| !self.entries.contains_key(seal)));
+            let relatives = relative.into_iter().chain(entry.action.team());
+            self.unvisited.extend(relatives.filter(|it| !self.entries.contains_key(it)));
             found.push(index);
             next = entry.previous;
         }

@@ -12,6 +12,7 @@
 //! | `g` label, slot | nothing; the label stands for an author and a dataset, or for a record's seal |
 //! | `s` slot / 16 | 16 rows of the catalog |
 //! | `v` slot / 128 | 128 codes, each a validator's for a subject's latest verdict or its state |
+//! | `T`, `K` | see `teams` |
 //! | `p` index / 16 | 16 journal locations |
 //! | `l` or `t`, level, tile | 16 hashes of the log or of the tally tree |
 //!
@@ -36,7 +37,7 @@ use crate::{
 const CACHE_BYTES: u64 = 64 << 20;
 const LOCATIONS_PER_GROUP: u64 = 16;
 /// Goes into every fingerprint, so that an index of another layout is rebuilt.
-const LAYOUT: u64 = 1;
+const LAYOUT: u64 = 2;
 const SUM: &[u8] = b"c";
 const LOCATION_BYTES: usize = 14;
 
@@ -59,10 +60,18 @@ pub(crate) struct Subject {
     pub latest: u64,
     /// Its place in the tally tree.
     pub slot: u64,
-    /// A seal's attempts, or a record's events.
+    /// A seal's attempts, a record's events, or a team's rosters.
     pub count: u64,
-    /// The key that sealed. A record has none: its own rules say who may sign.
-    pub owner: Option<PublicKey>,
+    /// Only a seal has one. A record's own rules say who may sign.
+    pub owner: Option<Owner>,
+}
+
+/// Who may write to a seal, and how often they said they would.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Owner {
+    pub key: PublicKey,
+    pub planned: u64,
+    pub team: Option<Digest>,
 }
 
 pub(crate) struct Index(sled::Db);
@@ -98,6 +107,10 @@ impl Index {
     pub(crate) fn flush(&self) -> Result<()> {
         self.0.flush()?;
         Ok(())
+    }
+
+    pub(crate) fn values_under(&self, prefix: &[u8]) -> impl Iterator<Item = Result<sled::IVec>> {
+        self.0.scan_prefix(prefix).values().map(|value| Ok(value?))
     }
 
     /// The numbers that are filed under a label and below `before`, from the greatest down.
@@ -218,25 +231,26 @@ impl View<'_> {
                 return Some(None);
             }
             let [first, latest, slot, count] = numbers(value)?;
-            let owner =
-                (!value.is_empty()).then(|| PublicKey::try_from(*value)).transpose().ok()?;
+            let owner = value.split_first_chunk().and_then(|(key, mut rest)| {
+                let planned = rest.try_get_u64().ok()?;
+                Some(Owner { key: PublicKey(*key), planned, team: Digest::try_from(rest).ok() })
+            });
             Some(Some(Subject { first, latest, slot, count, owner }))
         });
         Ok(subject?.flatten())
     }
 
     /// A subject that is a seal, with its owner.
-    pub(crate) fn seal(&mut self, seal: &Digest) -> Result<Option<(Subject, PublicKey)>> {
+    pub(crate) fn seal(&mut self, seal: &Digest) -> Result<Option<(Subject, Owner)>> {
         Ok(self.subject(seal)?.and_then(|subject| Some((subject, subject.owner?))))
     }
 
     pub(crate) fn set_subject(&mut self, digest: &Digest, subject: &Subject) {
         let Subject { first, latest, slot, count, owner } = *subject;
-        self.put(
-            document_key(digest),
-            &[first, latest, slot, count],
-            owner.as_ref().map_or(&[], |key| &key.0),
-        );
+        let owner = owner.map(|Owner { key, planned, team }| {
+            [&key.0[..], &planned.to_be_bytes(), team.as_ref().map_or(&[], |it| &it.0)].concat()
+        });
+        self.put(document_key(digest), &[first, latest, slot, count], &owner.unwrap_or_default());
     }
 
     pub(crate) fn attested(&mut self, seal: &Digest, results: &Digest) -> Result<Option<u64>> {
@@ -257,6 +271,11 @@ impl View<'_> {
 
     pub(crate) fn file(&mut self, list: Shelf, label: &[u8], number: u64) {
         self.put(list.key(label, number), &[], &[]);
+    }
+
+    pub(crate) fn set(&mut self, key: &[u8], bytes: &[u8]) -> Result<()> {
+        bytes.clone_into(self.value(key)?.change(key));
+        Ok(())
     }
 
     /// Adds to the end of a value.

@@ -16,7 +16,7 @@ use std::{
     path::{Path, PathBuf},
     sync::Arc,
     thread::sleep,
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use crate::{
@@ -185,7 +185,9 @@ impl Journal {
         assert!(batch.place() == self.next && batch.bytes().len() <= MAX_BATCH_BYTES);
         let file = &self.file.file;
         file.write_all_at(batch.bytes(), self.next.position)?;
+        let began = Instant::now();
         file.sync_data()?;
+        metrics::histogram!("plimsoll_fsync_seconds").record(began.elapsed());
         // A journal that has been deleted or moved aside takes writes as well as ever.
         let [ours, named] =
             [file.metadata()?, fs::metadata(&self.file.path)?].map(|it| (it.dev(), it.ino()));

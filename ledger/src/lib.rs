@@ -15,12 +15,14 @@ mod directory;
 mod draft;
 mod error;
 mod floor;
+mod gauges;
 mod grpc;
 mod guard;
 mod history;
 mod index;
 mod journal;
 mod log;
+mod policy;
 mod ranges;
 mod recovery;
 mod running;
@@ -29,6 +31,7 @@ mod secrets;
 mod sequencer;
 mod store;
 mod submission;
+mod teams;
 pub mod tools;
 mod tree;
 mod witnessing;
@@ -36,6 +39,7 @@ mod writer;
 
 pub use crate::{
     directory::{Data, Directories},
+    policy::LedgerPolicy,
     running::{Ledger, Settings, serve},
     secrets::Secrets,
 };

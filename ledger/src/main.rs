@@ -2,9 +2,11 @@
 
 use std::{net::SocketAddr, path::PathBuf, process::ExitCode};
 
-use clap::{Args, Parser};
-use plimsoll_ledger::{Data, Directories, Settings, tools};
-use plimsoll_service::{Listen, files::read_policy, run_service, shutdown_on_signal};
+use clap::{Args, Parser, Subcommand};
+use plimsoll_ledger::{Data, Directories, LedgerPolicy, Settings, tools};
+use plimsoll_service::{
+    Listen, Logs, Roots, files::read_policy, monitor::Monitor, shutdown_on_signal,
+};
 use plimsoll_tlog::Policy;
 
 #[global_allocator]
@@ -13,6 +15,14 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 /// The one writer of a Plimsoll log. Only validators talk to it.
 #[derive(Parser)]
 #[command(version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    logs: Logs,
+}
+
+#[derive(Subcommand)]
 enum Command {
     /// Makes a new log with a new key, and prints the key that verifiers need
     #[command(
@@ -24,6 +34,15 @@ enum Command {
         /// The log's name, unique to it: by convention its URL without the scheme
         #[arg(long, env = "PLIMSOLL_ORIGIN", value_name = "NAME")]
         origin: String,
+        /// Use the log.key and validator.token that are in the secrets. That key must never have had a log
+        #[arg(long, env = "PLIMSOLL_SUPPLIED_SECRETS", value_parser = clap::builder::BoolishValueParser::new())]
+        supplied_secrets: bool,
+    },
+    /// Prints the key that verifiers need, also while the log is served
+    #[command(after_help = "Example:\n  plimsoll-ledger show-key --data data --secrets secrets")]
+    ShowKey {
+        #[command(flatten)]
+        directories: Directories,
     },
     /// Recovers the log and serves it
     #[command(after_help = "Example:\n  plimsoll-ledger serve --data data --secrets secrets")]
@@ -43,8 +62,13 @@ enum Command {
         /// Refuse writes that would leave less of the data volume free [default: 5% of it, from 16 to 256]
         #[arg(long, env = "PLIMSOLL_MIN_FREE", value_name = "MIB")]
         min_free: Option<u32>,
+        /// The teams and their keys, in TOML. It is read again when it changes
+        #[arg(long, env = "PLIMSOLL_POLICY", value_name = "FILE")]
+        policy: Option<PathBuf>,
         #[command(flatten)]
         options: Listen,
+        #[command(flatten)]
+        monitor: Monitor,
     },
     /// Reads the whole journal of a data directory or a backup, also while it is served
     #[command(after_help = "Example:\n  plimsoll-ledger fsck --data data")]
@@ -82,6 +106,8 @@ enum Command {
             required_unless_present = "from"
         )]
         mirror: Option<String>,
+        #[command(flatten)]
+        roots: Roots,
         /// The newest checkpoint that anyone is known to have, or a receipt with it. May be repeated
         #[arg(long, env = "PLIMSOLL_CHECKPOINT", value_name = "FILE", required = true)]
         checkpoint: Vec<PathBuf>,
@@ -104,6 +130,8 @@ struct Witnesses {
     /// A trust policy, with the witnesses that cosign this log
     #[arg(long, env = "PLIMSOLL_WITNESSES", value_name = "FILE")]
     witnesses: Option<PathBuf>,
+    #[command(flatten)]
+    roots: Roots,
 }
 
 impl Witnesses {
@@ -113,27 +141,51 @@ impl Witnesses {
 }
 
 fn main() -> ExitCode {
-    let command = Command::parse();
-    run_service(async {
+    let Cli { command, logs } = Cli::parse();
+    logs.run(async {
         let outcome = match command {
-            Command::Serve { directories, listen, witnesses, min_free, options } => {
+            Command::Serve {
+                directories,
+                listen,
+                witnesses,
+                min_free,
+                policy,
+                options,
+                monitor,
+            } => {
+                monitor.start(&options)?;
                 let settings = Settings {
                     witnesses: witnesses.policy()?,
+                    roots: witnesses.roots,
+                    policy: policy.as_deref().map(LedgerPolicy::follow).transpose()?,
                     min_free: min_free.map(|mib| u64::from(mib) << 20),
                     is_brief: false,
                 };
-                let (listener, shutdown) = (options.bind(listen)?, shutdown_on_signal()?);
+                let (listener, shutdown) =
+                    (options.bind(listen, policy.is_some())?, shutdown_on_signal()?);
                 return plimsoll_ledger::serve(&directories, &settings, &listener, &shutdown).await;
             }
-            Command::Init { directories, origin } => directories.init(&origin)?.to_string(),
+            Command::Init { directories, origin, supplied_secrets: true } => {
+                directories.init_supplied(&origin)?.to_string()
+            }
+            Command::Init { directories, origin, .. } => directories.init(&origin)?.to_string(),
+            Command::ShowKey { directories } => directories.public_key()?.to_string(),
             Command::Fsck { data, checkpoint } => tools::fsck(&data, &checkpoint)?,
             Command::Backup { data, to } => tools::backup(&data, &to)?,
-            Command::Restore { directories, from, mirror, checkpoint } => {
-                tools::restore(&directories, from.as_deref(), mirror.as_deref(), &checkpoint)?
-            }
-            Command::RotateKey { directories, witnesses, leaked } => {
-                tools::rotate_key(&directories, witnesses.policy()?.as_ref(), leaked)?.to_string()
-            }
+            Command::Restore { directories, from, mirror, roots, checkpoint } => tools::restore(
+                &directories,
+                from.as_deref(),
+                mirror.as_deref(),
+                &roots,
+                &checkpoint,
+            )?,
+            Command::RotateKey { directories, witnesses, leaked } => tools::rotate_key(
+                &directories,
+                witnesses.policy()?.as_ref(),
+                &witnesses.roots,
+                leaked,
+            )?
+            .to_string(),
         };
         println!("{outcome}");
         Ok(())

@@ -4,7 +4,7 @@
 use std::{sync::Arc, time::Duration};
 
 use anyhow::Context;
-use plimsoll_service::{Listener, Service};
+use plimsoll_service::{Current, Listener, Roots, Service, monitor};
 use plimsoll_tlog::Policy;
 use tokio::{
     sync::oneshot,
@@ -14,10 +14,10 @@ use tokio::{
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    Directories,
+    Directories, LedgerPolicy,
     error::Error,
     floor::Floor,
-    grpc,
+    gauges, grpc,
     guard::Guard,
     log::Log,
     recovery::Trust,
@@ -36,6 +36,10 @@ const RELEASE: Duration = Duration::from_secs(30);
 pub struct Settings {
     /// The witnesses in it that have a URL are asked to cosign.
     pub witnesses: Option<Policy>,
+    /// Whose certificates to accept from them.
+    pub roots: Roots,
+    /// Who may write. With none, the teams stay as they are logged.
+    pub policy: Option<Current<LedgerPolicy>>,
     /// The bytes to leave free on the data volume, if not the default.
     pub min_free: Option<u64>,
     /// Whether it is opened for one command, with a validator of its own. It then starts at once,
@@ -56,6 +60,7 @@ pub async fn serve(
         let Some(started) = shutdown.run_until_cancelled(starting).await else { return Ok(()) };
         let (ledger, service) = started?;
         let run = service.shutdown.clone();
+        monitor::set_ready(!run.is_cancelled());
         // After a fault no reply is worth waiting for: the validators will ask again.
         let faulted = async {
             run.cancelled().await;
@@ -65,12 +70,14 @@ pub async fn serve(
             served = service.serve(listener) => served,
             () = faulted => Ok(()),
         };
+        monitor::set_ready(false);
         let (written, released) = ledger.end().await;
         if served.is_err() || shutdown.is_cancelled() {
             return served.and(written.context("the writer stopped"));
         }
         trust = if let Err(Error::Index(_)) = written { Trust::None } else { Trust::Checked };
         let cause = written.err().map_or("the index cannot be read".into(), |it| it.to_string());
+        metrics::counter!("plimsoll_recoveries_total").increment(1);
         tracing::error!(cause, "the writer has stopped; recovering from the disk");
         timeout(RELEASE, released).await.context("the log's files are still in use")?.ok();
         sleep(PAUSE).await;
@@ -102,21 +109,27 @@ impl Ledger {
         shutdown: CancellationToken,
     ) -> anyhow::Result<(Self, Service)> {
         let (paths, chosen, stop) = (directories.clone(), settings.clone(), shutdown.clone());
-        let (writer, released) = spawn_blocking(move || {
+        let (writer, floor, released) = spawn_blocking(move || {
             let (log, released) = Log::open(&paths.data, trust, stop)?;
             let keys = Arc::new(paths.keys(&log.store)?);
             let guard = Guard::open(&paths.data, &log.store, keys.heeded())?;
             guard.remind(&log.store);
             if let Some(policy) = &chosen.witnesses {
-                guard.ask_witnesses(&log.store, policy.witnesses())?;
+                guard.ask_witnesses(&log.store, policy.witnesses(), &chosen.roots)?;
             }
             let floor = Floor::of(&paths.data, chosen.min_free)?;
-            anyhow::Ok((Writer::new(log, keys, Arc::new(guard), floor)?, released))
+            anyhow::Ok((
+                Writer::new(log, keys, Arc::new(guard), floor.clone(), chosen.policy)?,
+                floor,
+                released,
+            ))
         })
         .await??;
 
         let (store, data) = (writer.store(), &directories.data);
-        let gather = |policy| witnessing::start(&writer, policy, &data.cosigned(), &shutdown);
+        let gather = |policy| {
+            witnessing::start(&writer, policy, &settings.roots, &data.cosigned(), &shutdown)
+        };
         let cosigned = settings.witnesses.clone().map(gather).transpose()?;
         let (token, (queue, jobs)) = (directories.secrets.token()?, Queue::new());
         let service =
@@ -124,6 +137,12 @@ impl Ledger {
         let waits = !settings.is_brief && store.signed().head.size > 0;
         if !settings.is_brief {
             tokio::spawn(scan::scrub(data.journal(), shutdown.clone()));
+            let gauges = gauges::keep(Arc::clone(store), Arc::clone(&writer.guard), floor);
+            let gauges = futures_util::future::join(gauges, queue.room.clone().report());
+            tokio::spawn(shutdown.clone().run_until_cancelled_owned(gauges));
+        }
+        if let Some(policy) = settings.policy.clone() {
+            tokio::spawn(shutdown.clone().run_until_cancelled_owned(wake(queue.clone(), policy)));
         }
         let writer = spawn_blocking(move || {
             let _stop_serving = shutdown.drop_guard();
@@ -146,5 +165,15 @@ impl Ledger {
         self.queue.stop();
         let panicked = |_| Err(Error::Index("the writer panicked".into()));
         (self.writer.await.unwrap_or_else(panicked), self.released)
+    }
+}
+
+/// Has the writer log each change of the policy, without waiting for a submission.
+async fn wake(queue: Queue, mut policy: Current<LedgerPolicy>) {
+    loop {
+        queue.push(Vec::new()).await.await.ok();
+        if policy.changed().await.is_err() {
+            return;
+        }
     }
 }

@@ -63,7 +63,10 @@ pub(crate) async fn scrub(journal: PathBuf, shutdown: CancellationToken) {
         loop {
             match scrub_once(&journal).await {
                 Ok(()) => tracing::debug!("the journal is sound"),
-                Err(error) => tracing::error!(%error, "the journal needs restoring from a backup"),
+                Err(error) => {
+                    crate::gauges::journal_is_damaged();
+                    tracing::error!(%error, "the journal needs restoring from a backup");
+                }
             }
             sleep(SCRUB_EVERY).await;
         }

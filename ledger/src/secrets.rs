@@ -44,7 +44,7 @@ impl Secrets {
         Ok(vec![
             (self.key_file(), key.to_pem(), Readers::Owner),
             (self.public_file(), format!("{public}\n"), Readers::Anyone),
-            (self.token_file(), const_hex::encode(files::random::<32>()?) + "\n", Readers::Owner),
+            (self.token_file(), Token::generate()?, Readers::Owner),
         ])
     }
 
@@ -121,7 +121,7 @@ impl Secrets {
         self.folder.join("log.next.key")
     }
 
-    fn public_file(&self) -> PathBuf {
+    pub(crate) fn public_file(&self) -> PathBuf {
         self.folder.join("log.vkey")
     }
 

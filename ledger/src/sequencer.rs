@@ -2,16 +2,21 @@
 
 use std::num::NonZeroU64;
 
-use plimsoll_canon::Digest;
+use plimsoll_canon::{Digest, PublicKey};
 use plimsoll_proto::v1::{Refusal, Violation};
-use plimsoll_tlog::{Action, Entry, KeyChange, Leaf, Tally, Time};
+use plimsoll_receipt::{Roster, Summary};
+use plimsoll_tlog::{Action, Entry, KeyChange, Leaf, LogSigner, Tally, Time};
 use tonic::Code;
 
 use crate::{
     batch::{Batch, BatchBuilder},
+    catalog,
     draft::Draft,
     error::Result,
-    submission::{Document, Event, Intent, Submission},
+    index::{Owner, Subject},
+    policy::Switches,
+    submission::{Content, Document, Event, Intent, Submission},
+    teams::{self, Standing},
 };
 
 /// What becomes of a submission once its batch is durable.
@@ -46,6 +51,7 @@ pub(crate) struct Sequencer<'a> {
     time: Time,
     /// Why nothing may be appended. A replay is still answered, since its first reply may have been lost.
     closed: Option<Refusal>,
+    pub switches: Switches,
 }
 
 impl<'a> Sequencer<'a> {
@@ -55,7 +61,13 @@ impl<'a> Sequencer<'a> {
         now: Time,
         closed: Option<Refusal>,
     ) -> Self {
-        Self { time: now.max(draft.progress.time), draft, batch, closed }
+        Self {
+            time: now.max(draft.progress.time),
+            draft,
+            batch,
+            closed,
+            switches: Switches::default(),
+        }
     }
 
     /// Appends what `sign` makes for the next position and the log's time.
@@ -63,42 +75,106 @@ impl<'a> Sequencer<'a> {
         self.append(&Leaf::Key(sign(self.draft.progress.size, self.time)), &[], &[]).map(drop)
     }
 
-    pub(crate) fn decide(&mut self, submission: &Submission) -> Result<Ruling> {
-        match submission {
-            Submission::Document(document) => self.decide_document(document),
-            Submission::Record { seal, events, label } => self.decide_record(*seal, events, label),
+    /// Appends a team's next roster.
+    pub(crate) fn change_team(&mut self, roster: &Roster, signer: &LogSigner) -> Result<()> {
+        let (view, document) = (&mut self.draft.view, roster.to_canonical());
+        let (digest, (key, signature)) = (document.digest(), signer.sign_document(&document));
+        let subject = teams::find(view, &roster.team)?.unwrap_or(digest);
+        let (action, previous) = (
+            Action::Team { sequence: roster.sequence },
+            view.subject(&subject)?.map(|it| it.latest),
+        );
+        let entry = Entry { action, time: self.time, subject, previous, digest, key, signature };
+        self.append(&Leaf::Entry(entry), document.as_bytes(), &[0]).map(drop)
+    }
+
+    pub(crate) fn decide(
+        &mut self,
+        Submission { content, summary, .. }: &Submission,
+    ) -> Result<Ruling> {
+        match content {
+            Content::Document(document) => self.decide_document(document, summary),
+            Content::Record { seal, events } => self.decide_record(*seal, events, summary),
         }
     }
 
-    /// Authorises first, then looks for a replay, so that a stranger's replay is refused too.
-    fn decide_document(&mut self, submission: &Document) -> Result<Ruling> {
-        let &Document { digest, key, intent, .. } = submission;
-        let refuse = |code, message| Ok(Ruling::Refused(Refusal::new(code, message)));
-        let view = &mut self.draft.view;
-
+    /// The history that a document extends, if there is one and its signer may write to it.
+    fn authorise(
+        &mut self,
+        document: &Document,
+        standing: Standing,
+    ) -> Result<Result<Option<Subject>, Refusal>> {
+        let (&Document { digest, key, intent, .. }, view) = (document, &mut self.draft.view);
+        let refuse = |code, message| Ok(Err(Refusal::new(code, message)));
+        if standing == Standing::Removed {
+            return Ok(Err(removed(&key)));
+        }
+        if let Some((_, owner)) =
+            view.seal(&digest)?.filter(|(_, owner)| !standing.may_write(&key, owner))
+        {
+            return refuse(
+                Code::AlreadyExists,
+                format!("this seal is already logged, by the key {}", owner.key),
+            );
+        }
         let (target, verb) = match intent {
             Intent::Seal { supersedes } => (supersedes, "supersede"),
             Intent::Start { seal } => (Some(seal), "start"),
             Intent::Attest { seal, .. } => (Some(seal), "attest"),
         };
-        if let Some((_, owner)) = view.seal(&digest)?.filter(|(_, owner)| *owner != key) {
-            return refuse(
-                Code::AlreadyExists,
-                format!("this seal is already logged, by the key {owner}"),
-            );
+        match target.map(|seal| view.seal(&seal)).transpose()? {
+            None => Ok(Ok(None)),
+            Some(None) => refuse(Code::NotFound, format!("the seal to {verb} is not in this log")),
+            Some(Some((history, owner))) if standing.may_write(&key, &owner) => {
+                Ok(Ok(Some(history)))
+            }
+            Some(Some((_, Owner { team: Some(_), .. }))) => refuse(
+                Code::PermissionDenied,
+                format!("only a key of the seal's team may {verb}, and {key} is none"),
+            ),
+            Some(Some((_, owner))) => refuse(
+                Code::PermissionDenied,
+                format!("only the key that sealed, {}, may {verb}", owner.key),
+            ),
         }
-        let history = match target.map(|seal| view.seal(&seal)).transpose()? {
-            Some(None) => {
-                return refuse(Code::NotFound, format!("the seal to {verb} is not in this log"));
-            }
-            Some(Some((_, owner))) if owner != key => {
-                return refuse(
-                    Code::PermissionDenied,
-                    format!("only the key that sealed, {owner}, may {verb}"),
+    }
+
+    /// What the operator's switches have against something new, which begins a history unless it has one.
+    fn objection(
+        &self,
+        key: &PublicKey,
+        standing: Standing,
+        history: Option<&Subject>,
+    ) -> Option<Refusal> {
+        let (message, reason) = match history {
+            None if self.switches.refuses_unlisted && standing == Standing::Unlisted => (
+                format!(
+                    "the key {key} is in no team of this registry; ask its operator to list it"
+                ),
+                "unlisted_key",
+            ),
+            Some(Subject { count, owner: Some(Owner { planned, .. }), .. })
+                if self.switches.caps_attempts && count >= planned =>
+            {
+                let message = format!(
+                    "this registry caps attempts at the {planned} that the seal planned; to go on, supersede it"
                 );
+                (message, "attempt_cap")
             }
-            found => found.flatten().map(|(history, _)| history),
+            _ => return None,
         };
+        Some(Refusal::new(Code::PermissionDenied, message).because(reason))
+    }
+
+    /// Authorises first, then looks for a replay, so that a stranger's replay is refused too.
+    fn decide_document(&mut self, submission: &Document, summary: &Summary) -> Result<Ruling> {
+        let &Document { digest, key, intent, .. } = submission;
+        let standing = Standing::of(&mut self.draft.view, &key)?;
+        let history = match self.authorise(submission, standing)? {
+            Ok(history) => history,
+            Err(refusal) => return Ok(Ruling::Refused(refusal)),
+        };
+        let (view, is_seal) = (&mut self.draft.view, matches!(intent, Intent::Seal { .. }));
         if let Some(index) = view.logged(&digest)? {
             return Ok(Ruling::replay(index));
         }
@@ -108,6 +184,10 @@ impl<'a> Sequencer<'a> {
             && view.open_starts(&seal, &key)? == 0
         {
             return Ok(Ruling::replay(index));
+        }
+        if let Some(refusal) = self.objection(&key, standing, history.as_ref().filter(|_| !is_seal))
+        {
+            return Ok(Ruling::Refused(refusal));
         }
         let Some(signature) = submission.signature else { return Ok(Ruling::Admissible) };
         if let Some(refusal) = &self.closed {
@@ -125,7 +205,9 @@ impl<'a> Sequencer<'a> {
             signature,
         };
         let first = match intent {
-            Intent::Seal { supersedes } => entry(Action::Seal { supersedes }, digest, None),
+            Intent::Seal { supersedes } => {
+                entry(Action::Seal { supersedes, team: standing.team() }, digest, None)
+            }
             Intent::Start { seal } => entry(Action::Start, seal, previous),
             Intent::Attest { seal, results_digest } => {
                 let attempt =
@@ -134,8 +216,12 @@ impl<'a> Sequencer<'a> {
             }
         };
         let action = first.action;
-        let (index, leaf) =
-            self.append(&Leaf::Entry(first), &submission.canonical, &submission.label)?;
+        let label = if is_seal {
+            catalog::label(key, standing.team(), summary)
+        } else {
+            vec![summary.status]
+        };
+        let (index, leaf) = self.append(&Leaf::Entry(first), &submission.canonical, &label)?;
         if let Intent::Seal { supersedes: Some(older) } = intent {
             self.append(&Leaf::Entry(entry(Action::Supersession, older, previous)), &[], &[])?;
         }
@@ -147,7 +233,7 @@ impl<'a> Sequencer<'a> {
         &mut self,
         seal: Option<Digest>,
         events: &[Event],
-        label: &[u8],
+        summary: &Summary,
     ) -> Result<Ruling> {
         let conflict = |sequence: usize, rule: &str, message: String| {
             let violation =
@@ -194,6 +280,16 @@ impl<'a> Sequencer<'a> {
                 format!("covers {covers} of the seal's {attempts} attempts"),
             );
         }
+        for (sequence, Event { key, .. }) in new() {
+            let refusal = match Standing::of(&mut self.draft.view, key)? {
+                Standing::Removed => Some(removed(key)),
+                // A record's own rules name its other signers, who may be outsiders.
+                standing => self.objection(key, standing, None).filter(|_| sequence == 0),
+            };
+            if let Some(refusal) = refusal {
+                return Ok(Ruling::Refused(refusal));
+            }
+        }
         if let Some(refusal) = self.closed.as_ref().filter(|_| shared < events.len()) {
             return Ok(Ruling::Refused(refusal.clone()));
         }
@@ -206,8 +302,12 @@ impl<'a> Sequencer<'a> {
             };
             let entry =
                 Entry { action, time: self.time, subject, previous, digest, key, signature };
-            let label = if sequence == 0 { label } else { &label[..1] };
-            previous = Some(self.append(&Leaf::Entry(entry), core, label)?.0);
+            let label = if sequence == 0 {
+                catalog::label(key, None, summary)
+            } else {
+                vec![summary.status]
+            };
+            previous = Some(self.append(&Leaf::Entry(entry), core, &label)?.0);
         }
         let (index, appended) =
             (previous.expect("a record has an event"), (events.len() - shared) as u64);
@@ -230,4 +330,9 @@ impl<'a> Sequencer<'a> {
         let index = self.draft.add(leaf, &self.batch.push(&bytes, document, label))?;
         Ok((index, bytes))
     }
+}
+
+fn removed(key: &PublicKey) -> Refusal {
+    let message = format!("the key {key} has been removed from its team, and may write no more");
+    Refusal::new(Code::PermissionDenied, message).because("removed_key")
 }

@@ -5,19 +5,22 @@ use plimsoll_canon::{Digest, Malformed, PublicKey, Signature};
 use plimsoll_proto::v1::{self, DocumentKind};
 use plimsoll_receipt::Summary;
 
-use crate::catalog;
-
 /// At least what a leaf and its lengths take in the journal.
 const LEAF_BYTES: usize = 640;
 
-pub(crate) enum Submission {
+pub(crate) struct Submission {
+    pub content: Content,
+    /// Only a seal's and a record's has more than a status.
+    pub summary: Summary,
+    pub request_id: String,
+}
+
+pub(crate) enum Content {
     Document(Document),
     /// A whole chain, which is not empty, and the seal to which it is bound.
     Record {
         seal: Option<Digest>,
         events: Vec<Event>,
-        /// For its event 0. The first byte is for every other event.
-        label: Vec<u8>,
     },
 }
 
@@ -29,7 +32,6 @@ pub(crate) struct Document {
     /// `None` for a dry run.
     pub signature: Option<Signature>,
     pub intent: Intent,
-    pub label: Vec<u8>,
 }
 
 #[derive(Clone, Copy)]
@@ -51,9 +53,11 @@ pub(crate) struct Event {
 impl Submission {
     /// About the most that it adds to a batch.
     pub(crate) fn bytes(&self) -> usize {
-        match self {
-            Self::Document(document) => document.canonical.len() + LEAF_BYTES,
-            Self::Record { events, .. } => events.iter().map(|it| it.core.len() + LEAF_BYTES).sum(),
+        match &self.content {
+            Content::Document(document) => document.canonical.len() + LEAF_BYTES,
+            Content::Record { events, .. } => {
+                events.iter().map(|it| it.core.len() + LEAF_BYTES).sum()
+            }
         }
     }
 }
@@ -67,30 +71,26 @@ impl TryFrom<v1::Submission> for Submission {
         let kind = sent.kind();
         let (key, seal) = (PublicKey::try_from(&sent.public_key[..]), optional(&sent.seal_hash)?);
         let status = u8::try_from(sent.status).map_err(|_| Malformed("a status below 256"))?;
-        let summary =
-            Summary { name: sent.name, model: sent.model, about: optional(&sent.about)?, status };
-        let mut label = vec![status];
+        let (about, planned) = (optional(&sent.about)?, sent.planned_attempts);
+        let summary = Summary { name: sent.name, model: sent.model, about, planned, status };
+        let whole = |content| Ok(Self { content, summary, request_id: sent.request_id });
         let intent = match (kind, seal) {
-            (DocumentKind::Seal, supersedes) => {
-                label = catalog::label(key?, &summary);
-                Intent::Seal { supersedes }
-            }
+            (DocumentKind::Seal, supersedes) => Intent::Seal { supersedes },
             (DocumentKind::Start, Some(seal)) => Intent::Start { seal },
             (DocumentKind::Attestation, Some(seal)) => {
                 Intent::Attest { seal, results_digest: optional(&sent.results_digest)? }
             }
             (DocumentKind::Record, seal) if !sent.events.is_empty() && !sent.dry_run => {
-                let label = catalog::label(sent.events[0].public_key[..].try_into()?, &summary);
                 let events =
                     sent.events.into_iter().map(Event::try_from).collect::<Result<_, _>>()?;
-                return Ok(Self::Record { seal, events, label });
+                return whole(Content::Record { seal, events });
             }
             _ => return Err(Malformed("a kind of document, and its seal")),
         };
         let signature =
             (!sent.dry_run).then(|| Signature::try_from(&sent.signature[..])).transpose()?;
         let (digest, canonical) = (digest(&sent.canonical)?, sent.canonical);
-        Ok(Self::Document(Document { canonical, digest, key: key?, signature, intent, label }))
+        whole(Content::Document(Document { canonical, digest, key: key?, signature, intent }))
     }
 }
 

@@ -3,10 +3,18 @@
 //! A quorum must sign one and the same checkpoint, while the log may sign a thousand a second. So each
 //! round names one, which every witness is sent at its own pace, and the next round waits for the quorum.
 
-use std::{path::Path, sync::Arc, time::Duration};
+use std::{
+    path::Path,
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering},
+    },
+    time::{Duration, Instant},
+};
 
 use anyhow::{Context, bail, ensure};
-use plimsoll_service::{Http, Reply};
+use metrics::gauge;
+use plimsoll_service::{Http, Remote, Reply, Roots};
 use plimsoll_tlog::{AddCheckpoint, Checkpoint, Note, Policy, Proof, Witness};
 use tokio::{
     sync::watch,
@@ -16,6 +24,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     cosigned::Cosigned,
+    gauges::as_sample,
     guard::Guard,
     store::{Signed, Store},
     writer::Writer,
@@ -30,12 +39,13 @@ const PATIENCE: Duration = Duration::from_secs(10);
 pub(crate) fn start(
     writer: &Writer,
     policy: Policy,
+    roots: &Roots,
     folder: &Path,
     shutdown: &CancellationToken,
 ) -> anyhow::Result<Arc<Cosigned>> {
     let reachable = policy.witnesses().iter().filter_map(|it| Some((it.clone(), it.url.as_ref()?)));
     let links: Vec<_> = reachable
-        .map(|(witness, url)| Ok((witness, Http::new(url, PATIENCE)?)))
+        .map(|(witness, url)| Ok((witness, Http::new(&Remote::new(url, roots)?, PATIENCE)?)))
         .collect::<anyhow::Result<_>>()?;
     ensure!(!links.is_empty(), "--witnesses: no `witness` line has a URL");
     let (store, keys) = (writer.store(), Arc::clone(&writer.keys));
@@ -45,7 +55,16 @@ pub(crate) fn start(
     for (witness, http) in links {
         let (store, guard, cosigned) =
             (Arc::clone(store), Arc::clone(&writer.guard), Arc::clone(&cosigned));
-        let link = Arc::new(Link { witness, http, store, guard, cosigned });
+        let link = Arc::new(Link {
+            witness,
+            http,
+            roots: roots.clone(),
+            store,
+            guard,
+            cosigned,
+            known: AtomicU64::new(0),
+        });
+        tokio::spawn(shutdown.clone().run_until_cancelled_owned(Arc::clone(&link).report_lag()));
         tokio::spawn(shutdown.clone().run_until_cancelled_owned(link.follow(target.subscribe())));
     }
     tokio::spawn(shutdown.clone().run_until_cancelled_owned(rounds(
@@ -77,6 +96,9 @@ async fn rounds(store: Arc<Store>, cosigned: Arc<Cosigned>, target: watch::Sende
 struct Link {
     witness: Witness,
     http: Http,
+    roots: Roots,
+    /// The size that it has last cosigned.
+    known: AtomicU64,
     store: Arc<Store>,
     guard: Arc<Guard>,
     cosigned: Arc<Cosigned>,
@@ -84,8 +106,9 @@ struct Link {
 
 impl Link {
     async fn follow(self: Arc<Self>, mut target: watch::Receiver<Signed>) {
-        let (mut known, mut pause) = (0, None);
+        let mut pause = None;
         loop {
+            let known = self.known.load(Ordering::Relaxed);
             let (link, signed) = (Arc::clone(&self), target.borrow_and_update().clone());
             let size = signed.head.size;
             match tokio::task::spawn_blocking(move || link.ask(known, &signed))
@@ -101,7 +124,7 @@ impl Link {
                             "a witness cosigns"
                         );
                     }
-                    known = size;
+                    self.known.store(size, Ordering::Relaxed);
                     if target.changed().await.is_err() {
                         return;
                     }
@@ -123,6 +146,22 @@ impl Link {
         }
     }
 
+    /// How many entries it has yet to cosign, and for how long it has had some and cosigned nothing.
+    async fn report_lag(self: Arc<Self>) {
+        let label = [("witness", self.witness.key.name().to_owned())];
+        let (mut last, mut since) = (0, Instant::now());
+        loop {
+            let known = self.known.load(Ordering::Relaxed);
+            let lag = self.store.size().saturating_sub(known);
+            if std::mem::replace(&mut last, known) != known || lag == 0 {
+                since = Instant::now();
+            }
+            gauge!("plimsoll_witness_lag_entries", &label).set(as_sample(lag));
+            gauge!("plimsoll_witness_lag_seconds", &label).set(since.elapsed());
+            sleep(PAUSE).await;
+        }
+    }
+
     /// `old_size` is what the witness is thought to have. If it has another, it says which.
     fn ask(&self, old_size: u64, signed: &Signed) -> anyhow::Result<()> {
         let mut reply = self.send(old_size, signed)?;
@@ -134,7 +173,11 @@ impl Link {
         }
         // These answers are not signed, so only the checkpoint that it has can halt the log.
         if matches!(reply.status, 409 | 422) {
-            self.guard.ask_witnesses(&self.store, std::slice::from_ref(&self.witness))?;
+            self.guard.ask_witnesses(
+                &self.store,
+                std::slice::from_ref(&self.witness),
+                &self.roots,
+            )?;
         }
         match reply.status {
             200 => {}

@@ -8,7 +8,8 @@ use std::{
 
 use plimsoll_canon::Digest;
 use plimsoll_proto::v1::{AppendResponse, Decision, ProvenLeaf};
-use plimsoll_service::Allowance;
+use plimsoll_receipt::Roster;
+use plimsoll_service::{Allowance, Current, monitor};
 use plimsoll_tlog::{Action, Entry, Time};
 use tokio::sync::{OwnedSemaphorePermit, mpsc, oneshot};
 use tonic::Status;
@@ -19,10 +20,12 @@ use crate::{
     floor::Floor,
     guard::Guard,
     log::Log,
+    policy::LedgerPolicy,
     secrets::Keys,
     sequencer::{Ruling, Sequencer},
     store::{Signed, Store},
     submission::Submission,
+    teams,
     tree::Tree,
 };
 
@@ -43,7 +46,7 @@ pub(crate) struct Job {
 #[derive(Clone)]
 pub(crate) struct Queue {
     jobs: mpsc::UnboundedSender<Option<Job>>,
-    room: Allowance,
+    pub room: Allowance,
 }
 
 impl Queue {
@@ -71,16 +74,24 @@ impl Queue {
 pub(crate) struct Writer {
     log: Log,
     floor: Floor,
+    policy: Option<Current<LedgerPolicy>>,
     pub keys: Arc<Keys>,
     pub guard: Arc<Guard>,
 }
 
 impl Writer {
     /// Makes the first signature, which is of a tree that was committed.
-    pub(crate) fn new(log: Log, keys: Arc<Keys>, guard: Arc<Guard>, floor: Floor) -> Result<Self> {
+    pub(crate) fn new(
+        log: Log,
+        keys: Arc<Keys>,
+        guard: Arc<Guard>,
+        floor: Floor,
+        mut policy: Option<Current<LedgerPolicy>>,
+    ) -> Result<Self> {
+        policy.iter_mut().for_each(Current::mark_changed);
         let head = log.store.signed().head;
         log.store.advance(|| Ok(Signed { checkpoint: keys.sign(&head), head }))?;
-        Ok(Self { log, floor, keys, guard })
+        Ok(Self { log, floor, policy, keys, guard })
     }
 
     pub(crate) fn store(&self) -> &Arc<Store> {
@@ -113,14 +124,28 @@ impl Writer {
     fn commit(mut self, jobs: Vec<Job>, bytes: usize) -> Result<Self> {
         let store = Arc::clone(self.store());
         let closed = self.guard.refusal().or(self.floor.refusal(bytes)?);
+        let is_open = closed.is_none();
         let mut sequencer =
             Sequencer::new(Draft::new(&store.index)?, self.log.batch(bytes), now(), closed);
+        let mut rosters = Vec::new();
+        if let Some(policy) = &mut self.policy {
+            // While nothing can be appended the change waits, and no write passes it.
+            if is_open && policy.has_changed().unwrap_or(false) {
+                let latest = Arc::clone(&policy.borrow_and_update());
+                rosters = teams::changes(&store, &latest)?;
+            }
+            sequencer.switches = policy.borrow().switches;
+        }
+        rosters.iter().try_for_each(|roster| sequencer.change_team(roster, self.keys.current()))?;
         let submissions = jobs.iter().flat_map(|job| &job.submissions);
         let rulings: Vec<_> = submissions.map(|it| sequencer.decide(it)).collect::<Result<_>>()?;
         let (mut draft, batch) = sequencer.finish()?;
         if let Some(batch) = batch {
             self.log = self.log.commit(&mut draft, &batch, |head| self.keys.sign(head))?;
             tracing::debug!(submissions = rulings.len(), size = draft.progress.size, "committed");
+        }
+        for Roster { team, sequence, keys } in &rosters {
+            tracing::info!(team, sequence, keys = keys.len(), "logged a change of a team");
         }
 
         // Refusals wait for the commit too: one may rest on an entry of this very batch.
@@ -164,12 +189,28 @@ impl Writer {
             Ruling::Refused(refusal) => Ok(refused(refusal)),
         });
         for job in jobs {
-            let decisions =
+            let decisions: Vec<_> =
                 decisions.by_ref().take(job.submissions.len()).collect::<Result<_>>()?;
+            report(&job.submissions, &decisions);
             // A validator that has gone away loses nothing: its client's retry is a replay.
             job.reply.send(AppendResponse { decisions, checkpoint: checkpoint.clone() }).ok();
         }
         Ok(self)
+    }
+}
+
+/// Counts the decisions, and logs one line for each run of submissions that came by one call.
+fn report(submissions: &[Submission], mut decisions: &[Decision]) {
+    for run in submissions.chunk_by(|a, b| a.request_id == b.request_id) {
+        let decisions = decisions.split_off(..run.len()).expect("there is one for each");
+        let count = |is: fn(&Decision) -> bool| decisions.iter().filter(|it| is(it)).count() as u64;
+        let (duplicate, refused) = (count(|it| it.duplicate), count(|it| it.refusal.is_some()));
+        let logged = count(|it| it.entry.is_some()) - duplicate;
+        let index = decisions.iter().find_map(|it| Some(it.entry.as_ref()?.index));
+        tracing::info!(target: "request", request_id = %run[0].request_id, index, logged, duplicate, refused, "decided");
+        monitor::count_submissions(false, logged);
+        monitor::count_submissions(true, duplicate);
+        decisions.iter().filter_map(|it| it.refusal.as_ref()).for_each(monitor::count_refusal);
     }
 }
 

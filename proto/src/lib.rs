@@ -2,6 +2,8 @@
 
 mod refusal;
 
+pub use refusal::{code_name, root_cause};
+
 /// The `plimsoll.v1` package.
 #[allow(missing_docs, clippy::pedantic, reason = "generated")]
 pub mod v1 {

@@ -30,6 +30,15 @@ impl Allowance {
         self.0.available_permits()
     }
 
+    /// Keeps the queue's metrics up to date for as long as it is polled.
+    pub async fn report(self) {
+        metrics::gauge!("plimsoll_queue_limit_bytes").set(self.1);
+        loop {
+            metrics::gauge!("plimsoll_queue_bytes").set(self.1 - self.share(self.free()));
+            tokio::time::sleep(std::time::Duration::from_millis(250)).await;
+        }
+    }
+
     fn share(&self, bytes: usize) -> u32 {
         u32::try_from(bytes).map_or(self.1, |it| it.min(self.1))
     }

@@ -1,4 +1,5 @@
-//! One client's connection, which is closed when the client idles or stops reading.
+//! One client's connection, which is closed when the client idles or stops reading, and when
+//! it is old. Calls that are under way outlive its age.
 
 use std::{
     collections::BTreeMap,
@@ -50,6 +51,8 @@ pub(crate) async fn serve(
         .max_pending_accept_reset_streams(STREAMS as usize)
         .max_local_error_reset_streams(None);
     let (activity, patience) = (Arc::new(Activity::new()), gate.patience);
+    // Clients that all came at once should not all leave at once.
+    let age = gate.max_age.mul_f32(0.9 + fastrand::f32() / 5.0);
     let calls = Arc::clone(&activity);
     let service = service_fn(move |request| {
         let answer = gate.answer(request, calls.begin(), over_limit);
@@ -71,7 +74,7 @@ pub(crate) async fn serve(
                 } else if idle > patience + FAREWELL || told > Some(FAREWELL * 2) {
                     return;
                 }
-                idle > patience || told > Some(TICK)
+                idle > patience || told > Some(TICK) || began.elapsed() > age
             }
         };
         if close && !std::mem::replace(&mut closing, true) {

@@ -7,7 +7,7 @@ use std::{sync::Arc, time::Duration};
 
 use axum::{
     body::Body,
-    http::{Request, header::CONTENT_TYPE},
+    http::{HeaderMap, Request, header::CONTENT_TYPE, request::Parts},
     response::Response,
 };
 use bytes::Bytes;
@@ -18,14 +18,13 @@ use tokio::{
     sync::{OwnedSemaphorePermit as Permit, Semaphore},
     time::timeout,
 };
-use tonic::{Code, Status, service::Routes};
+use tonic::Code;
 use tower::ServiceExt;
-use tracing::Instrument;
 
 use crate::{
-    Allowance,
+    Allowance, Door, Front,
     connection::{Call, Unread},
-    reply,
+    visit::Visit,
 };
 
 /// What all requests together may take, beyond [`FREE_BYTES`] each.
@@ -91,13 +90,19 @@ struct Places {
 pub(crate) struct Gate {
     routes: axum::Router,
     lanes: Vec<Places>,
+    door: Option<Arc<dyn Door>>,
     bytes: Allowance,
     /// How long to wait for a client.
     pub patience: Duration,
+    pub max_age: Duration,
 }
 
 impl Gate {
-    pub(crate) fn new(routes: Routes, lanes: Vec<Lane>, patience: Duration) -> Arc<Self> {
+    pub(crate) fn new(
+        Front { routes, lanes, door }: Front,
+        patience: Duration,
+        max_age: Duration,
+    ) -> Arc<Self> {
         let semaphore = |permits| Arc::new(Semaphore::new(permits));
         let places = |lane: Lane| Places {
             lane,
@@ -112,7 +117,9 @@ impl Gate {
             routes: routes.prepare().into_axum_router(),
             lanes: lanes.map(places).collect(),
             bytes: Allowance::new(REQUESTS_BYTES),
+            door,
             patience,
+            max_age,
         })
     }
 
@@ -123,35 +130,32 @@ impl Gate {
         call: Call,
         over_limit: Option<u32>,
     ) -> impl Future<Output = Response> + use<> {
-        let path = request.uri().path();
-        let fits = |it: &Places| it.lane.paths.iter().any(|start| path.starts_with(start));
+        let (mut parts, body) = request.into_parts();
+        let fits =
+            |it: &Places| it.lane.paths.iter().any(|start| parts.uri.path().starts_with(start));
         let index = self.lanes.iter().position(fits).unwrap_or(self.lanes.len() - 1);
         let Places { lane, admitted, .. } = &self.lanes[index];
-        let place = match over_limit.filter(|_| lane.name != Lane::HEALTH.name) {
-            Some(limit) => Err(exhausted(&format!("{limit} connections"))),
-            None => Arc::clone(admitted).try_acquire_owned().map_err(|_| lane.full()),
-        };
-        let (gate, span) = (Arc::clone(self), tracing::debug_span!("rpc", path));
-        let answer = async move {
-            let is_grpc = is_grpc(&request);
-            let served = async { gate.serve(request, &gate.lanes[index], place?, call).await };
-            served.await.unwrap_or_else(|refusal| {
-                tracing::debug!(code = ?refusal.code(), cause = refusal.message, "refused");
-                if is_grpc { Status::from(refusal).into_http() } else { reply::refusal(&refusal) }
-            })
-        };
-        answer.instrument(span)
+        // Health and reflection tell nothing of the log, and probes have no token.
+        let door = self.door.as_ref().filter(|_| !lane.paths[0].starts_with("/grpc."));
+        let (visit, outcome) = Visit::begin(door.map(|it| &**it), &mut parts);
+        let place =
+            outcome.and_then(|()| match over_limit.filter(|_| lane.name != Lane::HEALTH.name) {
+                Some(limit) => Err(exhausted(&format!("{limit} connections"))),
+                None => Arc::clone(admitted).try_acquire_owned().map_err(|_| lane.full()),
+            });
+        let gate = Arc::clone(self);
+        visit.answer(async move { gate.serve(parts, body, &gate.lanes[index], place?, call).await })
     }
 
     async fn serve(
         &self,
-        request: Request<Incoming>,
+        parts: Parts,
+        body: Incoming,
         Places { lane, served, .. }: &Places,
         place: Permit,
         call: Call,
     ) -> Result<Response, Refusal> {
-        let (is_grpc, mut held) = (is_grpc(&request), vec![place]);
-        let (parts, body) = request.into_parts();
+        let (is_grpc, mut held) = (is_grpc(&parts.headers), vec![place]);
         let body = match lane.request_bytes {
             None => Body::new(body),
             Some(limit) => {
@@ -223,11 +227,8 @@ impl Gate {
 }
 
 /// Whether a request is gRPC, and must be refused as such.
-pub fn is_grpc<B>(request: &Request<B>) -> bool {
-    request
-        .headers()
-        .get(CONTENT_TYPE)
-        .is_some_and(|it| it.as_bytes().starts_with(b"application/grpc"))
+pub fn is_grpc(headers: &HeaderMap) -> bool {
+    headers.get(CONTENT_TYPE).is_some_and(|it| it.as_bytes().starts_with(b"application/grpc"))
 }
 
 fn exhausted(limit: &str) -> Refusal {
@@ -235,6 +236,7 @@ fn exhausted(limit: &str) -> Refusal {
         Code::ResourceExhausted,
         format!("the server is at its limit of {limit}; try again shortly"),
     )
+    .because("overload")
 }
 
 /// All that a request holds.

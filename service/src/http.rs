@@ -2,12 +2,14 @@
 
 use std::{io::Read, time::Duration};
 
-use anyhow::{Context, ensure};
+use anyhow::ensure;
 use ureq::{
-    Agent, Body,
-    http::{Response, Uri},
-    tls::{RootCerts, TlsConfig},
+    Agent, Body, RequestBuilder,
+    http::Response,
+    tls::{Certificate, RootCerts, TlsConfig},
 };
+
+use crate::{Remote, Token};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 const CONNECTIONS: usize = 32;
@@ -17,6 +19,7 @@ const CONNECTIONS: usize = 32;
 pub struct Http {
     agent: Agent,
     prefix: String,
+    token: Option<Token>,
 }
 
 /// An answer, whatever its status.
@@ -28,15 +31,10 @@ pub struct Reply {
 }
 
 impl Http {
-    /// Each request may take `timeout`. Certificates are checked against the system's roots, and no
-    /// redirect is followed.
-    pub fn new(url: &str, timeout: Duration) -> anyhow::Result<Self> {
-        let prefix = if url.contains("://") { url.to_owned() } else { format!("http://{url}") };
-        let uri = prefix
-            .parse::<Uri>()
-            .ok()
-            .filter(|it| matches!(it.scheme_str(), Some("http" | "https")));
-        let uri = uri.with_context(|| format!("{url} is not an http:// or https:// address"))?;
+    /// Each request may take `timeout`. No redirect is followed, so a token goes nowhere else.
+    pub fn new(remote: &Remote, timeout: Duration) -> anyhow::Result<Self> {
+        let roots = if remote.is_encrypted() { remote.roots.load()? } else { Vec::new() };
+        let roots = RootCerts::from(roots.iter().map(|it| Certificate::from_der(it).to_owned()));
         let mut config = Agent::config_builder()
             .http_status_as_error(false)
             .max_redirects(0)
@@ -44,11 +42,11 @@ impl Http {
             .timeout_global(Some(timeout))
             .max_idle_connections(CONNECTIONS)
             .max_idle_connections_per_host(CONNECTIONS)
-            .tls_config(TlsConfig::builder().root_certs(RootCerts::PlatformVerifier).build());
-        if matches!(uri.host(), Some("localhost" | "127.0.0.1" | "[::1]")) {
+            .tls_config(TlsConfig::builder().root_certs(roots).build());
+        if remote.is_loopback() {
             config = config.proxy(None);
         }
-        Ok(Self { agent: config.build().into(), prefix: prefix.trim_end_matches('/').to_owned() })
+        Ok(Self { agent: config.build().into(), prefix: remote.url(), token: remote.token.clone() })
     }
 
     /// Its URL.
@@ -58,12 +56,19 @@ impl Http {
 
     /// Fetches `path`, whose body may take `limit` bytes.
     pub fn get(&self, path: &str, limit: u64) -> anyhow::Result<Reply> {
-        read(self.agent.get(format!("{}/{path}", self.prefix)).call()?, limit)
+        read(self.signed(self.agent.get(format!("{}/{path}", self.prefix))).call()?, limit)
     }
 
     /// Sends `body` to `path`. The answer may take `limit` bytes.
     pub fn post(&self, path: &str, body: &str, limit: u64) -> anyhow::Result<Reply> {
-        read(self.agent.post(format!("{}/{path}", self.prefix)).send(body)?, limit)
+        read(self.signed(self.agent.post(format!("{}/{path}", self.prefix))).send(body)?, limit)
+    }
+
+    fn signed<B>(&self, request: RequestBuilder<B>) -> RequestBuilder<B> {
+        self.token
+            .iter()
+            .map(Token::header)
+            .fold(request, |it, (name, value)| it.header(name, value))
     }
 }
 

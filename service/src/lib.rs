@@ -1,25 +1,37 @@
-//! What the Plimsoll programs share: listening within limits, dialling, health, logs, shutdown,
-//! durable files, and the reading of a log from elsewhere.
+//! What the Plimsoll programs share: listening within limits, TLS, tokens, dialling, health, metrics,
+//! logs, shutdown, durable files, and the reading of a log from elsewhere.
 
 mod allowance;
 mod connection;
+mod dial;
+mod door;
 pub mod files;
 mod gate;
 mod http;
 mod listener;
+pub mod monitor;
 mod process;
+mod reload;
 pub mod reply;
+mod request_id;
 mod sightings;
 mod source;
+mod tls;
 mod token;
 mod transport;
+mod visit;
 
 pub use allowance::Allowance;
+pub use dial::{Connection, Credentials, Remote};
+pub use door::{Admission, Door, Front};
 pub use gate::{Lane, is_grpc};
 pub use http::{Http, Reply};
 pub use listener::{Listen, Listener};
-pub use process::{log_to_stderr, run_service, shutdown_on_signal};
+pub use process::{Logs, shutdown_on_signal};
+pub use reload::{Current, follow_policy};
+pub use request_id::RequestId;
 pub use sightings::{Sighting, ask_witnesses};
 pub use source::{Source, SourceError, document_path};
+pub use tls::Roots;
 pub use token::Token;
-pub use transport::{Service, endpoint};
+pub use transport::Service;

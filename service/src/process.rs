@@ -9,32 +9,43 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 use tracing_subscriber::EnvFilter;
 
-/// Sends this process's logs to stderr, filtered by `PLIMSOLL_LOG`.
-pub fn log_to_stderr() {
-    let filter =
-        EnvFilter::try_from_env("PLIMSOLL_LOG").unwrap_or_else(|_| "info,sled=warn".into());
-    let colour = io::stderr().is_terminal();
-    tracing_subscriber::fmt()
-        .with_env_filter(filter)
-        .with_writer(io::stderr)
-        .with_ansi(colour)
-        .init();
+/// How a service writes its logs, which go to stderr and are filtered by `PLIMSOLL_LOG`.
+#[derive(Debug, Clone, clap::Args)]
+pub struct Logs {
+    /// How to write logs
+    #[arg(long, global = true, env = "PLIMSOLL_LOG_FORMAT", value_name = "FORMAT", default_value = "text", value_parser = ["text", "json"])]
+    log_format: String,
 }
 
-/// Runs a service's `main`, and logs its failure.
-pub fn run_service(main: impl Future<Output = anyhow::Result<()>>) -> ExitCode {
-    log_to_stderr();
-    let run = |runtime: tokio::runtime::Runtime| {
-        let outcome = runtime.block_on(main);
-        // A call to a witness that hangs is not worth waiting for.
-        runtime.shutdown_background();
-        outcome
-    };
-    match tokio::runtime::Runtime::new().map_err(Into::into).and_then(run) {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
-            tracing::error!("{error:#}");
-            ExitCode::FAILURE
+impl Logs {
+    /// Starts to write them.
+    pub fn start(&self) {
+        let filter =
+            EnvFilter::try_from_env("PLIMSOLL_LOG").unwrap_or_else(|_| "info,sled=warn".into());
+        let logs = tracing_subscriber::fmt().with_env_filter(filter).with_writer(io::stderr);
+        if self.log_format == "json" {
+            logs.json().flatten_event(true).with_span_list(false).init();
+            std::panic::set_hook(Box::new(|panic| tracing::error!("{panic}")));
+        } else {
+            logs.with_ansi(io::stderr().is_terminal()).init();
+        }
+    }
+
+    /// Runs a service's `main`, and logs its failure.
+    pub fn run(&self, main: impl Future<Output = anyhow::Result<()>>) -> ExitCode {
+        self.start();
+        let run = |runtime: tokio::runtime::Runtime| {
+            let outcome = runtime.block_on(main);
+            // A call to a witness that hangs is not worth waiting for.
+            runtime.shutdown_background();
+            outcome
+        };
+        match tokio::runtime::Runtime::new().map_err(Into::into).and_then(run) {
+            Ok(()) => ExitCode::SUCCESS,
+            Err(error) => {
+                tracing::error!("{error:#}");
+                ExitCode::FAILURE
+            }
         }
     }
 }
@@ -51,6 +62,7 @@ pub fn shutdown_on_signal() -> io::Result<CancellationToken> {
             _ = interrupt.recv() => {}
         }
         tracing::info!("shutting down");
+        crate::monitor::set_ready(false);
         token.cancel();
     });
     Ok(shutdown)

@@ -28,6 +28,7 @@ pub fn json(value: &Value) -> Response {
 pub fn refusal(refusal: &Refusal) -> Response {
     let status = match refusal.code() {
         Code::InvalidArgument | Code::Cancelled => StatusCode::BAD_REQUEST,
+        Code::Unauthenticated => StatusCode::UNAUTHORIZED,
         Code::PermissionDenied => StatusCode::FORBIDDEN,
         Code::NotFound => StatusCode::NOT_FOUND,
         Code::DeadlineExceeded => StatusCode::REQUEST_TIMEOUT,
@@ -40,6 +41,9 @@ pub fn refusal(refusal: &Refusal) -> Response {
     let mut response = (status, json(&refusal.to_json())).into_response();
     if status == StatusCode::TOO_MANY_REQUESTS {
         response.headers_mut().insert(header::RETRY_AFTER, HeaderValue::from(1));
+    } else if status == StatusCode::UNAUTHORIZED {
+        response.headers_mut().insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
     }
+    response.extensions_mut().insert(refusal.code());
     response
 }

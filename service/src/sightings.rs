@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use plimsoll_tlog::{Checkpoint, LogKey, Note, Witness};
 
-use crate::Http;
+use crate::{Http, Remote, Roots};
 
 const TIMEOUT: Duration = Duration::from_secs(3);
 
@@ -18,10 +18,17 @@ pub struct Sighting {
 }
 
 /// Asks, all at once, each witness that has a URL. Blocks for up to three seconds.
-pub fn ask_witnesses(witnesses: &[Witness], origin: &str, log_keys: &[LogKey]) -> Vec<Sighting> {
+pub fn ask_witnesses(
+    witnesses: &[Witness],
+    origin: &str,
+    log_keys: &[LogKey],
+    roots: &Roots,
+) -> Vec<Sighting> {
     let path = format!("{}/checkpoint", Checkpoint::origin_hash(origin));
     let ask = |Witness { key, url }: &Witness| {
-        let reply = Http::new(url.as_ref()?, TIMEOUT).ok()?.get(&path, Checkpoint::MAX_BYTES);
+        let reply = Http::new(&Remote::new(url.as_ref()?, roots).ok()?, TIMEOUT)
+            .ok()?
+            .get(&path, Checkpoint::MAX_BYTES);
         let note = String::from_utf8(reply.ok()?.body).ok()?;
         Note::parse(&note).ok()?.cosignature(key).ok()??;
         (Checkpoint::verify(&note, log_keys).ok()?.origin == origin).then_some(note)

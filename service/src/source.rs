@@ -5,17 +5,16 @@ use std::{
     io::{ErrorKind, Read},
     path::PathBuf,
     thread::sleep,
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use anyhow::anyhow;
 use plimsoll_canon::{Digest, MAX_DOCUMENT_BYTES};
 use plimsoll_tlog::{Checkpoint, Layer, TILE_WIDTH, Tile, Tiles};
 use tokio::runtime::Handle;
-use tonic::transport::Channel;
 use tower::ServiceExt;
 
-use crate::{Http, Reply};
+use crate::{Connection, Http, Remote, Reply, Roots};
 
 const TIMEOUT: Duration = Duration::from_mins(5);
 const PAUSES_MS: [u64; 4] = [50, 250, 1000, 2000];
@@ -26,7 +25,7 @@ const DOCUMENT_BYTES: u64 = MAX_DOCUMENT_BYTES as u64 + 32;
 #[derive(Debug, thiserror::Error)]
 pub enum SourceError {
     /// The address is of no use.
-    #[error("{0} is neither a folder nor an http:// or https:// address")]
+    #[error("{0}")]
     Address(String),
     /// A file in a folder.
     #[error("{}: {}", .0.display(), .1)]
@@ -48,29 +47,35 @@ pub struct Source {
 enum Kind {
     Web(Http),
     Folder(PathBuf),
-    Connection(Channel, Handle),
+    Connection(Connection, Handle),
 }
 
 impl Source {
-    /// A registry at a URL; or a copy, if `address` is a folder.
-    pub fn registry(address: &str) -> Result<Self> {
+    /// A registry.
+    pub fn registry(remote: &Remote) -> Result<Self> {
+        let http = Http::new(remote, TIMEOUT)
+            .map_err(|error| SourceError::Address(format!("{error:#}")))?;
+        Ok(Self { kind: Kind::Web(http), is_copy: false })
+    }
+
+    /// A mirror, at a URL or in a folder. It is sent no token.
+    pub fn mirror(address: &str, roots: &Roots) -> Result<Self> {
         let folder = PathBuf::from(address.trim_start_matches("file://"));
         if folder.is_dir() {
             return Ok(Self { kind: Kind::Folder(folder), is_copy: true });
         }
-        let http = Http::new(address, TIMEOUT).ok().filter(|_| address.contains(':'));
-        let http = http.ok_or_else(|| SourceError::Address(address.to_owned()))?;
-        Ok(Self { kind: Kind::Web(http), is_copy: false })
-    }
-
-    /// A mirror, at a URL or in a folder.
-    pub fn mirror(address: &str) -> Result<Self> {
-        Ok(Self { is_copy: true, ..Self::registry(address)? })
+        let remote = Remote::new(address, roots).ok().filter(|_| address.contains(':'));
+        let remote = remote.ok_or_else(|| {
+            SourceError::Address(format!(
+                "{address} is neither a folder nor an http:// or https:// address"
+            ))
+        })?;
+        Ok(Self { is_copy: true, ..Self::registry(&remote)? })
     }
 
     /// The embedded log, over its connection. Call this within the runtime, and read outside it.
-    pub fn embedded(channel: Channel) -> Self {
-        Self { kind: Kind::Connection(channel, Handle::current()), is_copy: false }
+    pub fn embedded(connection: Connection) -> Self {
+        Self { kind: Kind::Connection(connection, Handle::current()), is_copy: false }
     }
 
     /// What messages call it.
@@ -123,17 +128,19 @@ impl Source {
         path: &str,
         ask: impl Fn() -> anyhow::Result<Reply>,
     ) -> Result<Option<Vec<u8>>> {
-        let mut pauses = PAUSES_MS.into_iter();
+        let (mut pauses, began) = (PAUSES_MS.into_iter(), Instant::now());
         loop {
-            let (failure, may_pass) = match ask() {
+            let (failure, pause) = match ask() {
                 Ok(Reply { status: 200, body }) => return Ok(Some(body)),
                 Ok(Reply { status: 404 | 410, .. }) => return Ok(None),
-                Ok(Reply { status, .. }) => {
-                    (anyhow!("status {status}"), status == 429 || status >= 500)
+                // An audit asks as fast as it may, so a rate limit is only its pace.
+                Ok(reply @ Reply { status: 429, .. }) => {
+                    (refused(&reply), (began.elapsed() < TIMEOUT).then(|| fastrand::u64(100..1000)))
                 }
-                Err(error) => (error, true),
+                Ok(reply) => (refused(&reply), pauses.next().filter(|_| reply.status >= 500)),
+                Err(error) => (error, pauses.next()),
             };
-            match pauses.next().filter(|_| may_pass) {
+            match pause {
                 Some(pause) => sleep(Duration::from_millis(pause)),
                 None => {
                     return Err(SourceError::Unreachable(
@@ -144,6 +151,15 @@ impl Source {
             }
         }
     }
+}
+
+/// The status, and what a registry says of it.
+fn refused(Reply { status, body }: &Reply) -> anyhow::Error {
+    let body = serde_json::from_slice::<serde_json::Value>(body).unwrap_or_default();
+    anyhow!(
+        "status {status}{}",
+        body["error"].as_str().map(|it| format!(": {it}")).unwrap_or_default()
+    )
 }
 
 impl Tiles for &Source {

@@ -1,46 +1,65 @@
-//! The secret with which a validator proves itself to the ledger.
+//! Bearer tokens: a client's for a validator, and a validator's for the ledger.
 
-use std::{fs, path::Path};
+use std::{fs, io::ErrorKind, path::Path};
 
-use anyhow::{Context, ensure};
-use subtle::ConstantTimeEq;
-use tonic::{Request, Status, metadata::AsciiMetadataValue, service::Interceptor};
+use anyhow::{Context, Result, bail, ensure};
+use axum::http::{HeaderMap, HeaderName, HeaderValue, header::AUTHORIZATION};
+use plimsoll_canon::Digest;
 
-const HEADER: &str = "authorization";
+use crate::files;
+
 const MIN_LENGTH: usize = 16;
 
-/// A bearer token. As an interceptor it adds itself to each request.
+/// A secret. Servers compare only its digest, so the time that takes tells nothing of it.
 #[derive(Clone)]
-pub struct Token(AsciiMetadataValue);
-
-impl Token {
-    /// Reads the token from a file of one line.
-    pub fn read(path: &Path) -> anyhow::Result<Self> {
-        let read = || {
-            let text = fs::read_to_string(path)?;
-            ensure!(
-                text.trim().len() >= MIN_LENGTH,
-                "a token has at least {MIN_LENGTH} characters"
-            );
-            let mut value: AsciiMetadataValue = format!("Bearer {}", text.trim()).parse()?;
-            value.set_sensitive(true);
-            Ok(Self(value))
-        };
-        read().with_context(|| format!("cannot read the token in {}", path.display()))
-    }
-
-    /// Passes a request on only if it carries this token.
-    pub fn demand(&self, request: Request<()>) -> Result<Request<()>, Status> {
-        match request.metadata().get(HEADER) {
-            Some(given) if given.as_bytes().ct_eq(self.0.as_bytes()).into() => Ok(request),
-            _ => Err(Status::unauthenticated("the validator's token is missing or wrong")),
-        }
-    }
+pub struct Token {
+    header: HeaderValue,
+    /// The SHA-256 of its text.
+    pub digest: Digest,
 }
 
-impl Interceptor for Token {
-    fn call(&mut self, mut request: Request<()>) -> Result<Request<()>, Status> {
-        request.metadata_mut().insert(HEADER, self.0.clone());
-        Ok(request)
+impl Token {
+    /// The text of a new one, with a newline.
+    pub fn generate() -> std::io::Result<String> {
+        Ok(format!("plimsoll_{}\n", Digest(files::random()?).hex()))
+    }
+
+    /// Takes a token from a line of text.
+    pub fn parse(text: &str) -> Result<Self> {
+        let text = text.trim_start_matches('\u{feff}').trim();
+        ensure!(
+            text.len() >= MIN_LENGTH && text.bytes().all(|byte| byte.is_ascii_graphic()),
+            "a token is one word of at least {MIN_LENGTH} ASCII characters"
+        );
+        let mut header: HeaderValue = format!("Bearer {text}").parse()?;
+        header.set_sensitive(true);
+        Ok(Self { header, digest: Digest::of(&[text.as_bytes()]) })
+    }
+
+    /// Reads the token from a file of one line.
+    pub fn read(path: &Path) -> Result<Self> {
+        let text = match fs::read_to_string(path) {
+            // Whoever took the option for the token itself must not find that in a log.
+            Err(error) if error.kind() == ErrorKind::NotFound && path.components().count() == 1 => {
+                bail!(
+                    "there is no such token file; the option takes a file's name, and not the token"
+                )
+            }
+            text => text.map_err(anyhow::Error::from),
+        };
+        let token = text.and_then(|text| Self::parse(&text));
+        token.with_context(|| format!("cannot read the token in {}", path.display()))
+    }
+
+    /// The digest of the token in a request, if it has an `Authorization` at all.
+    pub fn presented(headers: &HeaderMap) -> Option<Digest> {
+        let value = headers.get(AUTHORIZATION)?.as_bytes();
+        let bearer =
+            value.split_at_checked(7).filter(|(scheme, _)| scheme.eq_ignore_ascii_case(b"Bearer "));
+        Some(bearer.map_or(Digest([0; 32]), |(_, token)| Digest::of(&[token.trim_ascii()])))
+    }
+
+    pub(crate) fn header(&self) -> (HeaderName, HeaderValue) {
+        (AUTHORIZATION, self.header.clone())
     }
 }

@@ -13,7 +13,7 @@ use futures_util::TryStreamExt;
 use plimsoll_canon::Digest;
 use plimsoll_proto::v1::{GetCheckpointRequest, GetHistoryRequest, SubmitRequest, SubmitResponse};
 use plimsoll_receipt::{Outcome, Report};
-use plimsoll_service::Source;
+use plimsoll_service::{Roots, Source};
 use plimsoll_tlog::{
     Action, Checkpoint, Frontier, Hash, Layer, Leaf, LogKey, Policy, Proof, TiledLog, TreeHead,
 };
@@ -212,7 +212,8 @@ impl Promises {
         }
         assert!(!self.replies.is_empty(), "there is nothing to judge");
         let head = |note: &str| Ok::<_, String>(Checkpoint::verify(note, keys).map_err(text)?.head);
-        let source = Source::registry(&registry.validators[0].url()).map_err(text)?;
+        let source =
+            Source::mirror(&registry.validators[0].url(), &Roots::default()).map_err(text)?;
         let newest = head(&source.checkpoint("checkpoint").map_err(text)?.ok_or("no checkpoint")?)?;
         let log = TiledLog::open(&source, newest).map_err(text)?;
         let bundles = Layer::Entries.tiles(newest.size, 0).map(|tile| log.leaves(tile.index));

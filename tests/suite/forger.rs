@@ -42,7 +42,10 @@ impl Forger {
                 });
                 (attempt(earlier.count() as u64 + 1), seal)
             }
-            _ => (Action::Seal { supersedes: named("/supersedes/seal_hash") }, hash(document)),
+            _ => (
+                Action::Seal { supersedes: named("/supersedes/seal_hash"), team: None },
+                hash(document),
+            ),
         };
         let (bytes, key) = (canonical(document).into_bytes(), key(seed));
         let signed = (Digest::of(&[&bytes]), key.public_key(), key.sign(&bytes));
@@ -52,7 +55,7 @@ impl Forger {
     /// Tells the older seal's history of the seal that was just logged.
     pub(crate) fn supersession(self) -> Self {
         let Some(&Entry {
-            action: Action::Seal { supersedes: Some(older) },
+            action: Action::Seal { supersedes: Some(older), .. },
             digest,
             key,
             signature,

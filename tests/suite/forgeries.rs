@@ -77,7 +77,7 @@ fn a_supersession_cannot_be_hidden_from_either_side() {
     caught(newer.clone().supersession(), 1, &[&[2]], "completeness", "");
     caught(newer.clone(), 0, &[&[0, 1]], "", "supersession");
     caught(
-        newer.clone().but(|it| it.action = Action::Seal { supersedes: None }),
+        newer.clone().but(|it| it.action = Action::Seal { supersedes: None, team: None }),
         1,
         &[&[2]],
         "documents",

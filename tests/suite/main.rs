@@ -46,10 +46,11 @@ async fn receipt(client: &Client, seal: Digest) -> String {
 
 /// Serves `router` on loopback for the rest of the test, and returns its URL.
 fn serve(router: axum::Router) -> String {
-    let listener = plimsoll_service::Listen::default().bind(([127, 0, 0, 1], 0).into()).unwrap();
+    let listener =
+        plimsoll_service::Listen::default().bind(([127, 0, 0, 1], 0).into(), false).unwrap();
     let url = format!("http://{}", listener.address);
     tokio::spawn(async move {
-        listener.serve(router.into(), Vec::new(), &tokio_util::sync::CancellationToken::new()).await
+        listener.serve(router.into(), &tokio_util::sync::CancellationToken::new()).await
     });
     url
 }

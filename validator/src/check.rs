@@ -49,8 +49,15 @@ impl Checked {
 
 /// Adds what the ledger files a seal or a record under.
 pub(crate) fn summed_up(summary: Summary, submission: v1::Submission) -> v1::Submission {
-    let Summary { name, model, about, status } = summary;
-    v1::Submission { name, model, about: bytes(about), status: status.into(), ..submission }
+    let Summary { name, model, about, planned, status } = summary;
+    v1::Submission {
+        name,
+        model,
+        about: bytes(about),
+        planned_attempts: planned,
+        status: status.into(),
+        ..submission
+    }
 }
 
 pub(crate) fn bytes(digest: Option<Digest>) -> bytes::Bytes {

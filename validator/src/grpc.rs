@@ -17,7 +17,7 @@ use plimsoll_proto::{
 use tokio_util::sync::CancellationToken;
 use tonic::{Request, Response, Status, Streaming, service::Routes};
 
-use crate::{LedgerClient, seals::from_ledger, submit::Validator};
+use crate::{LedgerClient, access::Caller, seals::from_ledger, submit::Validator};
 
 type Reply<T> = Result<Response<T>, Status>;
 type Replies<T> = BoxStream<'static, Result<T, Status>>;
@@ -37,9 +37,10 @@ pub(crate) fn routes(validator: Arc<Validator>, shutdown: CancellationToken) -> 
     router.into()
 }
 
-/// Logs the code and the rules alone: even a path can hold a user's text.
+/// Counts it. Logs the code and the rules alone: even a path can hold a user's text.
 pub(crate) fn note(refusal: &Refusal) {
     let rules = || refusal.violations.iter().take(8).map(|it| &*it.rule).collect::<Vec<_>>();
+    plimsoll_service::monitor::count_refusal(refusal);
     tracing::debug!(code = ?refusal.code(), rules = ?rules(), "refused");
 }
 
@@ -108,6 +109,7 @@ impl Registry for Rpcs {
     ) -> Reply<Self::SubmitStreamStream> {
         let replies = crate::stream::answer(
             Arc::clone(&self.validator),
+            Caller::of(&request),
             request.into_inner(),
             self.shutdown.clone(),
         );
@@ -154,17 +156,13 @@ impl Registry for Rpcs {
     }
 
     async fn watch(&self, request: Request<v1::WatchRequest>) -> Reply<Self::WatchStream> {
-        let v1::WatchRequest { start_index, subject } = request.into_inner();
-        let subject = optional_digest("subject", &subject)?;
-        Ok(Response::new(
-            crate::watch::entries(
-                Arc::clone(&self.validator),
-                start_index,
-                subject,
-                self.shutdown.clone(),
-            )
-            .boxed(),
-        ))
+        let (caller, v1::WatchRequest { start_index, subject }) =
+            (Caller::of(&request), request.into_inner());
+        let (validator, subject) =
+            (Arc::clone(&self.validator), optional_digest("subject", &subject)?);
+        let entries = crate::watch::entries(validator, start_index, subject, self.shutdown.clone());
+        let allowed = entries.map(move |entry| caller.check().map_err(Status::from).and(entry));
+        Ok(Response::new(allowed.boxed()))
     }
 
     async fn get_cosigned_checkpoints(

@@ -6,7 +6,8 @@ use axum::{
     Router,
     body::Body,
     extract::{DefaultBodyLimit, Path, Request, State},
-    http::Uri,
+    http::{HeaderValue, Uri, header},
+    middleware::{self, Next},
     response::{IntoResponse, Response},
     routing::{get, post},
 };
@@ -15,7 +16,7 @@ use futures_util::{StreamExt, stream};
 use plimsoll_canon::{Json, JsonError, PublicKey};
 use plimsoll_prereg::MAX_ENVELOPE_BYTES;
 use plimsoll_proto::v1::{self, Refusal};
-use plimsoll_service::{is_grpc, reply};
+use plimsoll_service::{RequestId, reply};
 use plimsoll_shape::{Violation, Violations};
 use plimsoll_tlog::{Layer, Proof, Tile};
 use serde_json::json;
@@ -27,6 +28,7 @@ use crate::{LedgerClient, check::nonconforming, seals::from_ledger, submit::Vali
 const TEXT: &str = "text/plain; charset=utf-8";
 const BYTES: &str = "application/octet-stream";
 const FOR_GOOD: &str = "public, max-age=31536000, immutable";
+const FOR_GOOD_IN_PRIVATE: &str = "private, max-age=31536000, immutable";
 
 type Served = State<Arc<Validator>>;
 type Reply = Result<Response, Refused>;
@@ -41,7 +43,8 @@ pub(crate) fn routes(validator: Arc<Validator>) -> Router {
         .route("/tile/{*rest}", get(tile))
         .route("/document/{hex}", get(document))
         .route("/submit", post(submit))
-        .fallback(elsewhere)
+        .fallback(async || missing())
+        .layer(middleware::from_fn(keep_private))
         .layer(DefaultBodyLimit::disable())
         .with_state(validator)
 }
@@ -79,7 +82,10 @@ async fn tile(State(validator): Served, uri: Uri) -> Reply {
     }
     // 256 documents may take 256 MiB, so a bundle is passed on a run at a time.
     let (first, next) = run(ledger.clone(), tile, tile.range().start).await?.ok_or_else(missing)?;
-    let rest = stream::try_unfold(next, move |start| run(ledger.clone(), tile, start));
+    let id = RequestId::current();
+    let rest = stream::try_unfold(next, move |start| {
+        RequestId::keep(id.clone(), run(ledger.clone(), tile, start))
+    });
     Ok(reply::body(BYTES, FOR_GOOD, Body::from_stream(stream::iter([Ok(first)]).chain(rest))))
 }
 
@@ -147,12 +153,17 @@ fn submission(body: &[u8]) -> Result<v1::SubmitRequest, Violations> {
     })
 }
 
-async fn elsewhere(request: Request) -> Response {
-    if is_grpc(&request) {
-        Status::unimplemented("no such service").into_http()
-    } else {
-        missing().into_response()
+/// What took a token must not be kept by a cache that others use.
+async fn keep_private(request: Request, next: Next) -> Response {
+    let has_token = request.headers().contains_key(header::AUTHORIZATION);
+    let mut response = next.run(request).await;
+    if let Some(caching) =
+        response.headers_mut().get_mut(header::CACHE_CONTROL).filter(|_| has_token)
+    {
+        let private = if caching == FOR_GOOD { FOR_GOOD_IN_PRIVATE } else { "no-store" };
+        *caching = HeaderValue::from_static(private);
     }
+    response
 }
 
 /// A refusal over HTTP.

@@ -1,9 +1,10 @@
 //! The registry's stateless front door.
 //!
-//! It makes every check that needs no log (`check`), passes what is sound to the ledger over one
+//! It lets in those whom its `policy` names (`access`). It makes every check that needs no log (`check`), passes what is sound to the ledger over one
 //! stream (`link`), and turns the ledger's answers into replies (`submit`) and receipts (`history`).
 //! Evidence `records` take the same stream. It keeps nothing that a restart would miss.
 
+mod access;
 mod check;
 mod grpc;
 mod history;
@@ -11,6 +12,7 @@ mod http;
 mod lanes;
 mod link;
 mod list;
+mod policy;
 mod records;
 mod seals;
 mod seen;
@@ -18,24 +20,32 @@ mod stream;
 mod submit;
 mod watch;
 
-use plimsoll_proto::v1::{ledger_client, registry_server};
-use plimsoll_service::{Service, Token};
-use tokio_util::sync::CancellationToken;
-use tonic::{service::interceptor::InterceptedService, transport::Channel};
+use std::sync::Arc;
 
-type LedgerClient = ledger_client::LedgerClient<InterceptedService<Channel, Token>>;
+use plimsoll_proto::v1::{ledger_client, registry_server};
+use plimsoll_service::{Connection, Current, Front, Service};
+use tokio_util::sync::CancellationToken;
+
+pub use crate::{
+    access::RULES,
+    policy::{AccessPolicy, Rights},
+};
+
+type LedgerClient = ledger_client::LedgerClient<Connection>;
 
 /// Starts a validator in front of the ledger at the end of `ledger`, which need not be up yet.
-pub async fn start(ledger: Channel, token: Token, shutdown: CancellationToken) -> Service {
+pub async fn start(
+    ledger: Connection,
+    policy: Option<Current<AccessPolicy>>,
+    shutdown: CancellationToken,
+) -> Service {
     let (health, _) = tonic_health::server::health_reporter();
-    let ledger = ledger_client::LedgerClient::with_interceptor(ledger, token);
-    let link = link::Link::start(ledger.clone(), health.clone()).await;
-    let routes = grpc::routes(submit::Validator::new(ledger, link), shutdown.clone());
-    Service {
-        name: registry_server::SERVICE_NAME,
-        routes,
+    let ledger = ledger_client::LedgerClient::new(ledger);
+    let link = link::Link::start(ledger.clone(), health.clone(), shutdown.clone()).await;
+    let front = Front {
+        routes: grpc::routes(submit::Validator::new(ledger, link), shutdown.clone()),
         lanes: lanes::LANES.into(),
-        health,
-        shutdown,
-    }
+        door: Some(Arc::new(access::Access(policy))),
+    };
+    Service { name: registry_server::SERVICE_NAME, front, health, shutdown }
 }

@@ -10,9 +10,10 @@ use plimsoll_proto::{
     MAX_APPEND_SUBMISSIONS,
     v1::{self, Refusal, registry_server::SERVICE_NAME},
 };
-use plimsoll_service::Allowance;
+use plimsoll_service::{Allowance, RequestId, monitor};
 use tokio::sync::{OwnedSemaphorePermit, mpsc, oneshot};
 use tokio_stream::wrappers::UnboundedReceiverStream;
+use tokio_util::sync::CancellationToken;
 use tonic::{Code, Status, Streaming};
 use tonic_health::{ServingStatus, server::HealthReporter};
 
@@ -73,20 +74,27 @@ pub(crate) struct Link {
 
 impl Link {
     /// Keeps the stream open, and the registry's health up to date, until the link is dropped.
-    pub(crate) async fn start(ledger: LedgerClient, health: HealthReporter) -> Self {
+    pub(crate) async fn start(
+        ledger: LedgerClient,
+        health: HealthReporter,
+        shutdown: CancellationToken,
+    ) -> Self {
         health.set_service_status(SERVICE_NAME, ServingStatus::NotServing).await;
         let (queue, waiting) = mpsc::unbounded_channel();
         let seen = Arc::default();
-        tokio::spawn(keep_connected(ledger, waiting, Arc::clone(&seen), health));
-        Self { queue, room: Allowance::new(QUEUE_BYTES), seen }
+        let room = Allowance::new(QUEUE_BYTES);
+        tokio::spawn(shutdown.clone().run_until_cancelled_owned(room.clone().report()));
+        tokio::spawn(keep_connected(ledger, waiting, Arc::clone(&seen), health, shutdown));
+        Self { queue, room, seen }
     }
 
     /// Queues a submission behind all earlier ones.
     pub(crate) async fn send(
         &self,
-        submission: v1::Submission,
+        mut submission: v1::Submission,
         when_full: WhenFull,
     ) -> Result<Ticket, Refusal> {
+        submission.request_id = RequestId::current().map(|id| id.to_string()).unwrap_or_default();
         let events: usize = submission.events.iter().map(|it| it.core.len() + OVERHEAD_BYTES).sum();
         let bytes = submission.canonical.len()
             + submission.name.len()
@@ -105,6 +113,7 @@ impl Link {
                     QUEUE_BYTES >> 20
                 ),
             )
+            .because("overload")
         };
         let (reply, answer) = oneshot::channel();
         let caller = Caller { reply, room: room.ok_or_else(full)? };
@@ -118,7 +127,14 @@ async fn keep_connected(
     mut queue: mpsc::UnboundedReceiver<Waiting>,
     seen: Arc<Seen>,
     health: HealthReporter,
+    shutdown: CancellationToken,
 ) {
+    let set_connected = async |is_connected: bool| {
+        let is_ready = is_connected && !shutdown.is_cancelled();
+        let status = if is_ready { ServingStatus::Serving } else { ServingStatus::NotServing };
+        health.set_service_status(SERVICE_NAME, status).await;
+        monitor::set_ready(is_ready);
+    };
     let (mut first, mut reported) = (None, false);
     loop {
         let (requests, outgoing) = mpsc::unbounded_channel();
@@ -127,19 +143,20 @@ async fn keep_connected(
             Ok(responses) => {
                 tracing::info!("connected to the ledger");
                 reported = false;
-                health.set_service_status(SERVICE_NAME, ServingStatus::Serving).await;
+                set_connected(true).await;
                 let Err(failure) =
                     relay(first.take(), &mut queue, &requests, responses.into_inner(), &seen).await
                 else {
                     return;
                 };
-                health.set_service_status(SERVICE_NAME, ServingStatus::NotServing).await;
+                set_connected(false).await;
                 failure
             }
             Err(failure) => failure,
         };
         if !std::mem::replace(&mut reported, true) {
-            tracing::warn!(code = ?failure.code(), cause = failure.message(), "no connection to the ledger");
+            let cause = plimsoll_proto::root_cause(&failure);
+            tracing::warn!(code = ?failure.code(), cause, "no connection to the ledger");
         }
         // Dropping a submission answers it. The next one is reason to try again at once.
         drop(first.take());

@@ -64,6 +64,7 @@ fn search_for(request: v1::ListRequest) -> Result<v1::SearchRequest, Refusal> {
         name: request.name,
         author: request.author,
         model: request.model,
+        team: request.team,
     })
 }
 

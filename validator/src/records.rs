@@ -7,6 +7,7 @@ use plimsoll_canon::Digest;
 use plimsoll_evidence::{Layer, Record, Report};
 use plimsoll_proto::v1::{self, DocumentKind, Refusal};
 use plimsoll_receipt::Basis;
+use plimsoll_service::monitor;
 use plimsoll_shape::Violation;
 use tonic::Code;
 
@@ -61,6 +62,7 @@ impl Validator {
         })?;
         let (decision, checkpoint) =
             self.link.send(submission(&record), WhenFull::Refuse).await?.answer().await?;
+        monitor::count_submissions(decision.duplicate, 1);
         let entry = decision.entry.ok_or_else(incomplete)?;
         Ok(v1::PublishRecordResponse {
             record_digest: record.digest().to_string(),

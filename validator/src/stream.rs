@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use futures_util::{Stream, StreamExt, future::join_all, stream};
 use plimsoll_proto::v1::{self, Refusal};
-use plimsoll_service::Allowance;
+use plimsoll_service::{Allowance, RequestId};
 use prost::Message;
 use tokio::sync::{OwnedSemaphorePermit, mpsc};
 use tokio_stream::wrappers::UnboundedReceiverStream;
@@ -15,6 +15,7 @@ use tokio_util::sync::CancellationToken;
 use tonic::{Status, Streaming};
 
 use crate::{
+    access::Caller,
     link::WhenFull,
     submit::{Prepared, Validator, cores, panicked},
 };
@@ -31,20 +32,27 @@ type Step<T> = Result<Result<T, Refusal>, Status>;
 
 pub(crate) fn answer(
     validator: Arc<Validator>,
+    caller: Caller,
     requests: Streaming<v1::SubmitStreamRequest>,
     shutdown: CancellationToken,
 ) -> impl Stream<Item = Result<v1::SubmitStreamResponse, Status>> {
     let (owed, sent) = mpsc::unbounded_channel();
     let sender = Arc::clone(&validator);
-    tokio::spawn(async move {
+    tokio::spawn(RequestId::keep(RequestId::current(), async move {
         let [checking, owing] = [CHECKING_BYTES, OWED_BYTES].map(Allowance::new);
         let admitted = requests.take_until(shutdown.cancelled()).then(move |request| {
             let room = checking.take(request.as_ref().map_or(0, Message::encoded_len));
-            async { (request, room.await) }
+            let caller = caller.clone();
+            async move { (caller.pace().await.map_err(Status::from).and(request), room.await) }
         });
         let chunks = admitted
             .ready_chunks(CHUNK)
-            .map(|chunk| tokio::spawn(prepare(Arc::clone(&sender), chunk)))
+            .map(|chunk| {
+                tokio::spawn(RequestId::keep(
+                    RequestId::current(),
+                    prepare(Arc::clone(&sender), chunk),
+                ))
+            })
             .buffered(2 * cores());
         let steps = chunks.flat_map(|chunk| {
             stream::iter(chunk.unwrap_or_else(|_| vec![(Err(panicked().into()), None)]))
@@ -69,7 +77,7 @@ pub(crate) fn answer(
             );
             owed.send((Err(status), None)).ok();
         }
-    });
+    }));
     UnboundedReceiverStream::new(sent).then(move |(step, room): (Step<_>, _)| {
         let validator = Arc::clone(&validator);
         async move {

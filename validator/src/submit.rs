@@ -7,6 +7,7 @@ use plimsoll_canon::Digest;
 use plimsoll_prereg::{Attestation, Body, Judgement, Verdict};
 use plimsoll_proto::v1::{self, Refusal};
 use plimsoll_receipt::status_code;
+use plimsoll_service::monitor;
 use tokio::sync::{Mutex, Semaphore};
 use tonic::Code;
 
@@ -155,6 +156,7 @@ impl Validator {
                 Verdict::Invalid => v1::Verdict::Invalid,
             };
         }
+        monitor::count_submissions(decision.duplicate, 1);
         Ok(v1::SubmitResponse {
             digest: digest.to_string(),
             index: entry.index,

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use futures_util::{Stream, TryStreamExt, stream};
 use plimsoll_canon::Digest;
 use plimsoll_proto::v1::{ProvenLeaf, ReadEntriesRequest, ReadEntriesResponse, WatchResponse};
+use plimsoll_service::RequestId;
 use plimsoll_tlog::{Leaf, TILE_WIDTH};
 use tokio_util::sync::CancellationToken;
 use tonic::Status;
@@ -18,10 +19,11 @@ pub(crate) fn entries(
     subject: Option<Digest>,
     shutdown: CancellationToken,
 ) -> impl Stream<Item = Result<WatchResponse, Status>> {
+    let id = RequestId::current();
     let runs = stream::try_unfold(start, move |start| {
         let (mut ledger, shutdown) = (validator.ledger.clone(), shutdown.clone());
         let seen = Arc::clone(&validator.link.seen);
-        async move {
+        RequestId::keep(id.clone(), async move {
             let request =
                 ReadEntriesRequest { start, limit: TILE_WIDTH, documents: true, watch: true };
             let read = shutdown.run_until_cancelled(ledger.read_entries(request)).await;
@@ -47,7 +49,7 @@ pub(crate) fn entries(
                 },
             );
             Ok::<_, Status>(Some((stream::iter(wanted), next)))
-        }
+        })
     });
     runs.try_flatten()
 }

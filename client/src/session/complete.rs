@@ -121,13 +121,18 @@ impl Session {
             .map(|it| it.to_string())
             .collect();
         let seals = ListRequest {
-            author: claim.author.0.to_vec().into(),
+            author: claim.team.as_ref().map_or(claim.author.0.to_vec(), |_| Vec::new()).into(),
+            team: claim.team.clone().unwrap_or_default(),
             dataset: claim.seal.dataset.sha256.to_string(),
             ..ListRequest::default()
         };
         let records = ListRequest { bound_to: claim.hash.to_string(), ..ListRequest::default() };
-        let mut searches =
-            vec![(DisclosureKind::SiblingSeals, "this key has other seals on this dataset", seals)];
+        let lead = if claim.team.is_some() {
+            "this team has other seals on this dataset"
+        } else {
+            "this key has other seals on this dataset"
+        };
+        let mut searches = vec![(DisclosureKind::SiblingSeals, lead, seals)];
         searches.extend(contents.record.as_ref().map(|_| {
             (DisclosureKind::SiblingRecords, "other records are bound to this seal", records)
         }));

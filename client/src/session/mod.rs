@@ -10,9 +10,8 @@ use plimsoll_canon::Digest;
 use plimsoll_evidence::Record;
 use plimsoll_proto::v1::{ListRequest, Listing};
 use plimsoll_receipt::{Claim, Contents, Report};
-use plimsoll_service::Source;
+use plimsoll_service::{Connection, Remote, Source};
 use plimsoll_tlog::Checkpoint;
-use tonic::transport::Channel;
 
 use self::seen::Seen;
 pub(crate) use self::write::now;
@@ -67,21 +66,33 @@ impl History {
 }
 
 impl Session {
-    /// Connects to a validator, trying for as long as `patience`. Before anything is sent, its log is
+    /// Connects to a validator, trying for as long as `patience`; later calls are tried for as long, or
+    /// for 40 seconds if that is more. Before anything is sent, its log is
     /// checked against `trust` and against the last checkpoint that the home has seen of it.
-    pub async fn connect(url: &str, home: &Home, trust: Trust, patience: Duration) -> Result<Self> {
-        let endpoint = plimsoll_service::endpoint(url).map_err(Error::usage)?;
-        Self::over(endpoint.connect_lazy(), url, home, trust, patience).await
+    pub async fn connect(
+        registry: &Remote,
+        home: &Home,
+        trust: Trust,
+        patience: Duration,
+    ) -> Result<Self> {
+        Self::over(
+            registry.connect().map_err(Error::usage)?,
+            &registry.url(),
+            home,
+            trust,
+            patience,
+        )
+        .await
     }
 
     pub(crate) async fn over(
-        channel: Channel,
+        channel: Connection,
         address: &str,
         home: &Home,
         trust: Trust,
         patience: Duration,
     ) -> Result<Self> {
-        let registry = Registry::new(channel, address);
+        let registry = Registry::new(channel, address, patience);
         let note = registry.checkpoint(patience).await?;
         let origin = Checkpoint::unverified(&note).map_err(unverified)?.origin;
         let memory = Memory::of(home, &origin, trust.policy_for(&origin).logs);

@@ -7,7 +7,7 @@ use tokio::sync::Mutex;
 use crate::{
     Error, Result,
     memory::Memory,
-    registry::{PATIENCE, Registry, unverified},
+    registry::{Registry, unverified},
 };
 
 pub(super) struct Seen {
@@ -48,7 +48,7 @@ impl Seen {
 
     /// Whether the log begins with a tree for which no trusted signature speaks.
     pub(super) async fn begins_with(&self, registry: &Registry, head: &TreeHead) -> Result<bool> {
-        let newest = self.observe(registry, &registry.checkpoint(PATIENCE).await?).await?;
+        let newest = self.observe(registry, &registry.checkpoint(registry.patience).await?).await?;
         Ok(head.size <= newest.size && agreement(registry, head, &newest).await?.is_some())
     }
 

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use plimsoll_canon::{Digest, SigningKey};
 use plimsoll_evidence::Record;
 use plimsoll_prereg::{Document, Envelope, Seal, Start};
-use plimsoll_proto::v1::SubmitRequest;
+use plimsoll_proto::v1::{Refusal, SubmitRequest};
 use plimsoll_receipt::{Attempt, Claim};
 use plimsoll_tlog::{Action, Hash, Leaf, Proof};
 use tonic::Code;
@@ -56,7 +56,7 @@ struct Proven {
 impl Session {
     /// Logs a seal, unless it is logged already.
     ///
-    /// A new seal is refused if its author has another of the same name that it does not supersede:
+    /// A new seal is refused if its author or their team has another of the same name that it does not supersede:
     /// otherwise any edit would start again at attempt 1.
     pub async fn seal(&self, document: &Document, key: &SigningKey) -> Result<Logged> {
         let seal =
@@ -140,7 +140,7 @@ impl Session {
                 if matches!(
                     refusal.code(),
                     Code::InvalidArgument | Code::NotFound | Code::PermissionDenied
-                ) =>
+                ) && refusal.reason != Refusal::READ_ONLY =>
             {
                 Err(Error::Refused(refusal).advising(unsent.set_aside()))
             }
@@ -212,7 +212,7 @@ impl Session {
         {
             None => Ok(()),
             Some(other) => Err(Error::Usage(format!(
-                "this key has already sealed a different claim named \"{name}\". A seal cannot be edited: choose a new subject.name, or supersede it by adding\n\nsupersedes:\n  seal_hash: {other}\n  reason: ..."
+                "this key or its team has already sealed a different claim named \"{name}\". A seal cannot be edited: choose a new subject.name, or supersede it by adding\n\nsupersedes:\n  seal_hash: {other}\n  reason: ..."
             ))),
         }
     }

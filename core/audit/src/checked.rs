@@ -2,14 +2,19 @@
 
 use plimsoll_canon::{Canonical, Digest};
 use plimsoll_prereg::Body;
-use plimsoll_receipt::Step;
-use plimsoll_tlog::{Entry, Leaf};
+use plimsoll_receipt::{Roster, Step};
+use plimsoll_tlog::{Entry, Family, Leaf};
 
 /// A leaf, and what its document came to.
 pub struct Checked {
     pub(crate) leaf: Option<Leaf>,
     /// An event's is judged with its record.
-    pub(crate) document: Result<Option<Body>, String>,
+    pub(crate) document: Result<Option<Read>, String>,
+}
+
+pub(crate) enum Read {
+    Signed(Body),
+    Roster(Roster),
 }
 
 impl Checked {
@@ -30,16 +35,17 @@ impl Checked {
     }
 }
 
-fn document(index: u64, entry: &Entry, bytes: Option<&[u8]>) -> Result<Option<Body>, String> {
+fn document(index: u64, entry: &Entry, bytes: Option<&[u8]>) -> Result<Option<Read>, String> {
     let bytes = bytes.ok_or_else(|| format!("the document of entry {index} is missing"))?;
     if Digest::of(&[bytes]) != entry.digest {
         return Err(format!("the document of entry {index} does not have its digest"));
     }
     let value = Canonical::json_of(bytes)
         .map_err(|error| format!("the document of entry {index}: {error}"))?;
-    if entry.action.is_event() {
-        return Ok(None);
-    }
-    let signed = Step { index, entry: entry.clone(), document: Some(&value) }.signed()?;
-    Ok(signed.map(|document| document.into_parts().0))
+    let step = Step { index, entry: entry.clone(), document: Some(&value) };
+    Ok(match entry.action.family() {
+        Family::Seal => step.signed()?.map(|document| Read::Signed(document.into_parts().0)),
+        Family::Team => Some(Read::Roster(step.roster()?)),
+        Family::Record => None,
+    })
 }

@@ -9,6 +9,7 @@
 mod checked;
 mod records;
 mod replay;
+mod teams;
 
 pub use checked::Checked;
 pub use records::{Logged, check_records};
@@ -48,7 +49,7 @@ pub enum FaultKind {
     Link,
     /// An attempt or an event has the wrong number.
     Numbering,
-    /// An entry is not signed by the key that sealed.
+    /// An entry is signed by a key that the log's teams did not then allow, or that is not the seal's.
     Authority,
     /// A seal replaces another, and that one's history does not say so; or the other way round.
     Supersession,

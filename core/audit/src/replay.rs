@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use plimsoll_canon::Digest;
 use plimsoll_prereg::Body;
-use plimsoll_tlog::{Action, Entry, KeyChange, Leaf, MemoryTree, Tally, Time};
+use plimsoll_tlog::{Action, Entry, Family, KeyChange, Leaf, MemoryTree, Tally, Time};
 use serde::{Deserialize, Serialize};
 
-use crate::{Checked, Fault, FaultKind as Kind};
+use crate::{Checked, Fault, FaultKind as Kind, checked::Read, teams::Teams};
 
 /// How much a log holds.
 #[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
@@ -20,6 +20,8 @@ pub struct Counts {
     pub attempts: u64,
     /// Evidence records.
     pub records: u64,
+    /// Teams.
+    pub teams: u64,
 }
 
 /// Records to check together, and the seal to which they are bound: the index of each one's latest entry.
@@ -41,6 +43,7 @@ pub struct Replay {
     unchecked: BTreeSet<usize>,
     /// The leaves that changed the log's key, with their positions.
     key_changes: Vec<(u64, Vec<u8>)>,
+    teams: Teams,
 
     #[serde(skip)]
     slots: HashMap<Digest, usize>,
@@ -62,7 +65,7 @@ pub struct Replay {
 struct Subject {
     digest: [u8; 32],
     latest: u64,
-    /// A seal's attempts, or a record's events.
+    /// A seal's attempts, a record's events, or a team's rosters.
     count: u64,
     kind: SubjectKind,
 }
@@ -70,9 +73,24 @@ struct Subject {
 #[derive(Serialize, Deserialize)]
 enum SubjectKind {
     /// With the place of its metrics' ids, unless its document is faulty.
-    Seal { owner: [u8; 32], metrics: Option<usize> },
+    Seal {
+        owner: [u8; 32],
+        team: Option<[u8; 32]>,
+        metrics: Option<usize>,
+    },
     /// With the slot of its seal.
     Record(Option<usize>),
+    Team,
+}
+
+impl SubjectKind {
+    fn family(&self) -> Family {
+        match self {
+            Self::Seal { .. } => Family::Seal,
+            Self::Record(_) => Family::Record,
+            Self::Team => Family::Team,
+        }
+    }
 }
 
 impl Replay {
@@ -140,6 +158,24 @@ impl Replay {
             }
             _ => {}
         }
+        let body = match (&leaf, body) {
+            (Leaf::Entry(entry), Some(Read::Roster(roster))) => {
+                self.teams
+                    .set(entry.subject, roster)
+                    .unwrap_or_else(|what| fault(Kind::Authority, what));
+                None
+            }
+            (Leaf::Entry(entry), read) => {
+                if self.teams.has_removed(&entry.key) {
+                    fault(
+                        Kind::Authority,
+                        "is signed by a key that had been removed from its team",
+                    );
+                }
+                if let Some(Read::Signed(body)) = read { Some(body) } else { None }
+            }
+            _ => None,
+        };
         self.in_commit = !matches!(leaf, Leaf::Tally(_));
         match leaf {
             Leaf::Entry(entry) if entry.action.opens() => {
@@ -211,21 +247,28 @@ impl Replay {
             self.counts.records += 1;
             self.unchecked.insert(slot);
             SubjectKind::Record(bound)
+        } else if entry.action.family() == Family::Team {
+            self.counts.teams += 1;
+            SubjectKind::Team
         } else {
-            if let Action::Seal { supersedes: Some(older) } = entry.action {
+            if entry.action.team() != self.teams.of(&entry.key) {
+                fault(Kind::Authority, "does not name the team that its signer was in");
+            }
+            if let Action::Seal { supersedes: Some(older), .. } = entry.action {
                 self.supersession =
                     Some(Entry { action: Action::Supersession, subject: older, ..entry.clone() });
             }
             self.counts.seals += 1;
             SubjectKind::Seal {
                 owner: entry.key.0,
+                team: entry.action.team().map(|it| it.0),
                 metrics: body.and_then(|it| self.note_metrics(it)),
             }
         };
         self.subjects.push(Subject {
             digest: entry.subject.0,
             latest: index,
-            count: entry.action.is_event().into(),
+            count: (entry.action.family() != Family::Seal).into(),
             kind,
         });
         self.tally.set(slot, Tally::slot(&entry.subject, index));
@@ -238,9 +281,7 @@ impl Replay {
         body: Option<Body>,
         fault: &mut dyn FnMut(Kind, &str),
     ) {
-        let is_fitting = |slot: &usize| {
-            matches!(self.subjects[*slot].kind, SubjectKind::Record(_)) == entry.action.is_event()
-        };
+        let is_fitting = |slot: &usize| self.subjects[*slot].kind.family() == entry.action.family();
         let Some(slot) = self.slots.get(&entry.subject).copied().filter(is_fitting) else {
             return fault(Kind::Link, "belongs to no seal or record that is logged");
         };
@@ -262,6 +303,9 @@ impl Replay {
             Action::Attestation { attempt, .. } => {
                 Some(("attempt", attempt.get(), subject.count.saturating_add(1), attempt.get()))
             }
+            Action::Team { sequence } => {
+                Some(("roster", sequence, subject.count, sequence.saturating_add(1)))
+            }
             Action::Event { sequence, .. } => {
                 Some(("event", sequence, subject.count, sequence.saturating_add(1)))
             }
@@ -276,8 +320,10 @@ impl Replay {
             }
             subject.count = count;
         }
-        if let SubjectKind::Seal { owner, metrics } = subject.kind {
-            if entry.key.0 != owner {
+        if let SubjectKind::Seal { owner, team, metrics } = subject.kind {
+            if team.is_some() && team != self.teams.of(&entry.key).map(|it| it.0) {
+                fault(Kind::Authority, "is signed by a key that was not in the seal's team");
+            } else if team.is_none() && entry.key.0 != owner {
                 fault(Kind::Authority, "is not signed by the key that sealed");
             }
             if let (Some(Body::Attestation(attestation)), Some(metrics)) = (body, metrics)
@@ -286,7 +332,7 @@ impl Replay {
                 fault(Kind::Document, "attests a metric that its seal does not have");
             }
             self.counts.attempts += u64::from(numbered.is_some());
-        } else {
+        } else if entry.action.is_event() {
             self.unchecked.insert(slot);
         }
         subject.latest = index;

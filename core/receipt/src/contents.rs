@@ -80,6 +80,8 @@ pub struct Claim {
     pub canonical: Canonical,
     /// Who sealed it.
     pub author: PublicKey,
+    /// The name of the team that they were in, any of whose keys may write to it.
+    pub team: Option<String>,
     /// Its place in the log.
     pub index: u64,
     /// When it was logged.
@@ -113,6 +115,8 @@ impl Claim {
 pub struct Attempt {
     /// The number that the log gave it.
     pub number: u64,
+    /// Who signed it.
+    pub signer: PublicKey,
     /// The attestation's hash.
     pub digest: Digest,
     /// The length of its canonical bytes.

@@ -30,6 +30,8 @@ pub enum DisclosureKind {
     AbandonedRuns,
     /// An attempt was not announced by a start.
     NoStartLogged,
+    /// An attempt is signed by another key of the seal's team.
+    SignedByColleague,
     /// An older seal was replaced, by this one or by a relative.
     Supersedes,
     /// This seal, or its replacement, was replaced.
@@ -40,7 +42,7 @@ pub enum DisclosureKind {
     ClaimDiffersFromRule,
     /// Rounding the rule's literals decided a verdict.
     PassedByRounding,
-    /// The author has other seals on this dataset, outside the chain. The operator's word.
+    /// The author or the team has other seals on this dataset, outside the chain. The operator's word.
     SiblingSeals,
     /// Other evidence records are bound to the seal. The operator's word.
     SiblingRecords,
@@ -97,6 +99,9 @@ pub(crate) fn of_seal(contents: &Contents) -> Vec<Disclosure> {
         abandoned(claim).map(|runs| format!("{runs}, abandoned or still running.")),
     );
     disclose(Kind::NoStartLogged, which("No start was logged before", &|it| it.started.is_none()));
+    let team = claim.team.as_deref().unwrap_or_default();
+    let lead = format!("Another key of the team {team} than the one that sealed has signed");
+    disclose(Kind::SignedByColleague, which(&lead, &|it| it.signer != claim.author));
     for (kind, message) in supersessions(contents, claim.hash) {
         disclose(kind, Some(message));
     }

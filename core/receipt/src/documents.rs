@@ -1,6 +1,9 @@
 //! Logged documents: each conforms, is the one that its leaf names, and is signed by the leaf's key.
 
-use std::{collections::VecDeque, fmt::Display};
+use std::{
+    collections::{HashMap, VecDeque},
+    fmt::Display,
+};
 
 use plimsoll_canon::Json;
 use plimsoll_prereg::{Body, Document, Envelope, Judgement, Kind};
@@ -36,7 +39,11 @@ impl Step<'_> {
             return Err(fault(&"it is not the document that was logged"));
         }
         if kind == Kind::Seal
-            && entry.action != (Action::Seal { supersedes: document.body().named_seal() })
+            && entry.action
+                != (Action::Seal {
+                    supersedes: document.body().named_seal(),
+                    team: entry.action.team(),
+                })
         {
             return Err(fault(&"its leaf disagrees on what is superseded"));
         }
@@ -55,8 +62,8 @@ impl Claim {
             return Err(format!("entry {index} is no seal"));
         };
         let (mut attempts, mut superseded_by) = (Vec::new(), Vec::new());
-        // One key signs a whole history, so an attestation closes the oldest open start.
-        let mut open_starts = VecDeque::new();
+        // An attestation closes its own signer's oldest open start.
+        let mut open_starts = HashMap::<_, VecDeque<_>>::new();
         for step @ Step { index, entry, .. } in &steps[1..] {
             match (entry.action, step.signed()?.map(Document::into_parts)) {
                 (
@@ -72,17 +79,23 @@ impl Claim {
                         size: canonical.as_bytes().len() as u64,
                         index: *index,
                         time: entry.time,
-                        started: open_starts.pop_front(),
+                        signer: entry.key,
+                        started: open_starts.get_mut(&entry.key).and_then(VecDeque::pop_front),
                         results_digest,
                         judgement: Judgement::of(&seal, &attestation),
                         attestation,
                     });
                 }
-                (Action::Start, _) => open_starts.push_back(entry.time),
+                (Action::Start, _) => {
+                    open_starts.entry(entry.key).or_default().push_back(entry.time)
+                }
                 _ => superseded_by.push(entry.digest),
             }
         }
+        let mut open_starts: Vec<_> = open_starts.into_values().flatten().collect();
+        open_starts.sort();
         Ok(Self {
+            team: None,
             hash: entry.digest,
             seal: *seal,
             canonical,
@@ -90,7 +103,7 @@ impl Claim {
             index: *index,
             time: entry.time,
             attempts,
-            open_starts: open_starts.into(),
+            open_starts,
             superseded_by,
             first_run: steps[1..]
                 .iter()

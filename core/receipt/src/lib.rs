@@ -1,7 +1,7 @@
 //! What a receipt proves, and what it discloses.
 //!
 //! A [`Receipt`] holds the whole history of a seal or an evidence record, as of one checkpoint, and
-//! that of every seal connected to it by a binding or by supersession. [`Report::of`] checks it with
+//! that of every seal connected to it by a binding or by supersession, and of their teams. [`Report::of`] checks it with
 //! no log at hand.
 
 mod binding;
@@ -13,6 +13,7 @@ mod record;
 mod report;
 mod since;
 mod summary;
+mod team;
 mod verify;
 mod witnesses;
 mod writer;
@@ -24,5 +25,6 @@ pub use format::{Cosigned, History, Logged, RECEIPT_FORMAT, Receipt};
 pub use record::{Basis, LoggedRecord};
 pub use report::{Check, Outcome, Report, Status};
 pub use summary::{STATUSES, Summary, status_code};
+pub use team::Roster;
 pub use witnesses::Witnessing;
 pub use writer::ReceiptWriter;

@@ -188,12 +188,12 @@ impl Report {
         let whole = verify::completeness(&receipt, &histories, &tally);
         self.record("completeness", "the log's tally shows that no entry is left out", whole)?;
         self.record("numbering", "attempts run from 1 with no gap", verify::numbering(&histories))?;
-        self.record(
+        let teams = self.record(
             "authority",
-            "the key that sealed signed every entry of its seal",
+            "each entry of a seal is signed by a key that was then in its team, or else by the key that sealed",
             verify::authority(&histories),
         )?;
-        let contents = verify::documents(&receipt, &histories, checkpoint, &tally);
+        let contents = verify::documents(&receipt, &histories, &teams, checkpoint, &tally);
         let contents =
             self.record("documents", "every document conforms and its signature holds", contents)?;
         if policy.has_quorum() || !receipt.cosigned.is_empty() {

@@ -41,6 +41,8 @@ pub struct Summary {
     pub model: String,
     /// A seal's dataset, or the seal to which a record is bound.
     pub about: Option<Digest>,
+    /// A seal's planned attempts.
+    pub planned: u64,
     /// Its [`status_code`].
     pub status: u8,
 }
@@ -51,6 +53,7 @@ impl From<Seal> for Summary {
             name: seal.subject.name,
             model: seal.subject.system_under_test.model,
             about: Some(seal.dataset.sha256),
+            planned: seal.planned_attempts,
             status: status_code(STATUSES[0]),
         }
     }
@@ -63,6 +66,7 @@ impl From<&Record> for Summary {
             name: format!("{} {}", registration.record_id, registration.claim.statement),
             model: String::new(),
             about: registration.procedure.seal_hash,
+            planned: 0,
             status: status_code(record.state()),
         }
     }

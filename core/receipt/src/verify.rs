@@ -4,9 +4,9 @@
 use std::collections::{HashMap, HashSet};
 
 use plimsoll_canon::Digest;
-use plimsoll_tlog::{Action, Checkpoint, Entry, Hash, Leaf, Tally, TreeHead};
+use plimsoll_tlog::{Action, Checkpoint, Entry, Family, Hash, Leaf, Tally, TreeHead};
 
-use crate::{Claim, Contents, Logged, LoggedRecord, Receipt, Step};
+use crate::{Claim, Contents, Logged, LoggedRecord, Receipt, Step, team::Team};
 
 /// Every leaf is in the checkpoint's tree, and the tally is the last.
 pub(crate) fn inclusion<'a>(
@@ -54,7 +54,7 @@ pub(crate) fn completeness(
             let follows = entry.subject == subject
                 && entry.previous == previous.map(|it| it.index)
                 && entry.action.opens() == previous.is_none()
-                && entry.action.is_event() == first.entry.action.is_event();
+                && entry.action.family() == first.entry.action.family();
             if !follows {
                 return Err(format!(
                     "entry {index} does not follow the entry before it in the receipt"
@@ -92,6 +92,11 @@ fn connected(
     histories: &[Vec<Step>],
     mut seals: HashMap<Digest, &Step>,
 ) -> Result<(), String> {
+    let named: HashSet<_> = seals.values().filter_map(|it| it.entry.action.team()).collect();
+    let teams = seals.extract_if(|_, it| it.entry.action.family() == Family::Team);
+    if teams.map(|(team, _)| team).collect::<HashSet<_>>() != named {
+        return Err("the teams are not those of the seals".to_owned());
+    }
     let first = *seals.get(&subject).ok_or("the subject's history is missing")?;
     if let Action::Event { seal, .. } = first.entry.action {
         seals.remove(&subject);
@@ -108,7 +113,8 @@ fn connected(
     for Step { index, entry, .. } in
         histories.iter().flatten().filter(|it| it.entry.action == Action::Supersession)
     {
-        let action = Action::Seal { supersedes: Some(entry.subject) };
+        let team = seals.get(&entry.digest).and_then(|it| it.entry.action.team());
+        let action = Action::Seal { supersedes: Some(entry.subject), team };
         let newer = Entry { action, subject: entry.digest, previous: None, ..entry.clone() };
         let paired =
             seals.get(&entry.digest).is_some_and(|it| it.entry == newer && it.index + 1 == *index);
@@ -118,7 +124,9 @@ fn connected(
     }
     let mut originals = seals.iter().filter(|(hash, _)| !replaced.contains(hash));
     match (originals.next(), originals.next()) {
-        (Some((_, seal)), None) if seal.entry.action == (Action::Seal { supersedes: None }) => {
+        (Some((_, seal)), None)
+            if matches!(seal.entry.action, Action::Seal { supersedes: None, .. }) =>
+        {
             Ok(())
         }
         _ => Err("the seals do not form one whole chain of supersessions".to_owned()),
@@ -146,30 +154,51 @@ pub(crate) fn numbering(histories: &[Vec<Step>]) -> Result<(), String> {
     Ok(())
 }
 
-/// Only the key that sealed has written to a seal's history.
-pub(crate) fn authority(histories: &[Vec<Step>]) -> Result<(), String> {
-    let stranger = histories
-        .iter()
-        .filter(|steps| !steps[0].entry.action.is_event())
-        .find_map(|steps| steps.iter().find(|it| it.entry.key != steps[0].entry.key));
-    stranger.map_or(Ok(()), |it| {
-        Err(format!("entry {} is not signed by the key that sealed", it.index))
-    })
+/// Only keys that were in a seal's team at the time have written to its history; or if it has no team,
+/// only the key that sealed. Returns the teams, by subject.
+pub(crate) fn authority(histories: &[Vec<Step>]) -> Result<HashMap<Digest, Team>, String> {
+    let of =
+        |family| histories.iter().filter(move |steps| steps[0].entry.action.family() == family);
+    let teams = of(Family::Team).map(|steps| Ok((steps[0].entry.digest, Team::of(steps)?)));
+    let teams: HashMap<_, _> = teams.collect::<Result<_, String>>()?;
+    for steps in of(Family::Seal) {
+        let team = steps[0].entry.action.team().map(|team| &teams[&team]);
+        for Step { index, entry, .. } in steps {
+            match team {
+                Some(team) if !team.had(&entry.key, *index) => {
+                    return Err(format!(
+                        "entry {index} is signed by a key that was not in the team {}",
+                        team.name()
+                    ));
+                }
+                None if entry.key != steps[0].entry.key => {
+                    return Err(format!("entry {index} is not signed by the key that sealed"));
+                }
+                _ => {}
+            }
+        }
+    }
+    Ok(teams)
 }
 
 /// Each document conforms, is the one that its leaf names, and is signed by the leaf's key.
 pub(crate) fn documents(
     receipt: &Receipt<'_>,
     histories: &[Vec<Step>],
+    teams: &HashMap<Digest, Team>,
     checkpoint: Checkpoint,
     tally: &Tally,
 ) -> Result<Contents, String> {
     let (mut claims, mut record) = (Vec::new(), None);
     for steps in histories {
-        if steps[0].entry.action.is_event() {
-            record = Some(LoggedRecord::of(steps)?);
-        } else {
-            claims.push(Claim::of(steps)?);
+        let first = steps[0].entry.action;
+        match first.family() {
+            Family::Record => record = Some(LoggedRecord::of(steps)?),
+            Family::Seal => {
+                let team = first.team().map(|team| teams[&team].name().to_owned());
+                claims.push(Claim { team, ..Claim::of(steps)? });
+            }
+            Family::Team => {}
         }
     }
     let (note, subject) = (receipt.checkpoint.clone(), receipt.subject);

@@ -2,7 +2,9 @@
 
 use std::{fmt, str::FromStr};
 
-use plimsoll_canon::{Digest, Malformed, PublicKey, Signature, SigningKey, from_base64, to_base64};
+use plimsoll_canon::{
+    Canonical, Digest, Malformed, PublicKey, Signature, SigningKey, from_base64, to_base64,
+};
 
 use crate::NoteError;
 
@@ -100,6 +102,11 @@ impl<const KIND: u8> NoteSigner<KIND> {
 }
 
 impl LogSigner {
+    /// Signs a document of the log's own. None can be taken for a note, since none ends in a newline.
+    pub fn sign_document(&self, document: &Canonical) -> (PublicKey, Signature) {
+        (self.public.key, self.key.sign(document.as_bytes()))
+    }
+
     /// The line that signs a note's `text`.
     pub(crate) fn line(&self, text: &str) -> String {
         self.public.line(&self.key.sign(text.as_bytes()).0)

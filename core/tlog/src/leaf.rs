@@ -69,6 +69,8 @@ pub enum Action {
     Seal {
         /// The seal that it replaces.
         supersedes: Option<Digest>,
+        /// The team that its author was in, any of whose keys may write to it.
+        team: Option<Digest>,
     },
     /// The subject is replaced by the seal that `digest` names.
     Supersession,
@@ -90,15 +92,48 @@ pub enum Action {
         /// If it passes judgement on a seal's attempts, how many the seal had.
         covers: Option<u64>,
     },
+    /// A team's keys from here on. The first such document is the subject, and the log's key signs each.
+    Team {
+        /// How many came before.
+        sequence: u64,
+    },
+}
+
+/// What a history is of.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Family {
+    /// A pre-registration.
+    Seal,
+    /// An evidence record.
+    Record,
+    /// A team.
+    Team,
 }
 
 impl Action {
     /// Whether it begins a history.
     pub fn opens(&self) -> bool {
-        matches!(self, Self::Seal { .. } | Self::Event { sequence: 0, .. })
+        matches!(
+            self,
+            Self::Seal { .. } | Self::Event { sequence: 0, .. } | Self::Team { sequence: 0 }
+        )
     }
 
-    /// Whether it belongs to a record's history, and not to a seal's.
+    /// The kind of history that it belongs to.
+    pub fn family(&self) -> Family {
+        match self {
+            Self::Event { .. } => Family::Record,
+            Self::Team { .. } => Family::Team,
+            _ => Family::Seal,
+        }
+    }
+
+    /// The team of a seal.
+    pub fn team(&self) -> Option<Digest> {
+        if let Self::Seal { team, .. } = self { *team } else { None }
+    }
+
+    /// Whether it belongs to a record's history.
     pub fn is_event(&self) -> bool {
         matches!(self, Self::Event { .. })
     }
@@ -189,6 +224,8 @@ struct Wire<'a> {
     subject: Option<Digest>,
     #[serde(skip_serializing_if = "Option::is_none")]
     supersedes: Option<Digest>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    team: Option<Digest>,
     time: Time,
     v: u8,
 }
@@ -228,7 +265,12 @@ impl From<&Leaf> for Wire<'_> {
                     key: Some(key),
                     signature: Some(signature),
                     ..match action {
-                        Action::Seal { supersedes } => Self { kind: "seal", supersedes, ..blank },
+                        Action::Seal { supersedes, team } => {
+                            Self { kind: "seal", supersedes, team, ..blank }
+                        }
+                        Action::Team { sequence } => {
+                            Self { kind: "team", sequence: Some(sequence), ..blank }
+                        }
                         Action::Supersession => Self { kind: "supersession", ..blank },
                         Action::Event { sequence, seal, covers } => {
                             Self { kind: "event", sequence: Some(sequence), seal, covers, ..blank }
@@ -250,7 +292,8 @@ impl From<&Leaf> for Wire<'_> {
 impl Wire<'_> {
     fn leaf(&self) -> Option<Leaf> {
         let action = match self.kind {
-            "seal" => Action::Seal { supersedes: self.supersedes },
+            "seal" => Action::Seal { supersedes: self.supersedes, team: self.team },
+            "team" => Action::Team { sequence: self.sequence? },
             "supersession" => Action::Supersession,
             "start" => Action::Start,
             "attestation" => {
@@ -301,7 +344,8 @@ mod tests {
         let attestation =
             Action::Attestation { attempt: NonZeroU64::MIN, results_digest: Some(digest) };
         [
-            Action::Seal { supersedes: Some(digest) },
+            Action::Seal { supersedes: Some(digest), team: Some(digest) },
+            Action::Team { sequence: 1 },
             Action::Supersession,
             Action::Start,
             attestation,
@@ -333,7 +377,7 @@ mod tests {
 
     #[test]
     fn another_version_or_a_stray_member_is_refused() {
-        let start = String::from_utf8(every_kind()[2].to_bytes()).unwrap();
+        let start = String::from_utf8(every_kind()[3].to_bytes()).unwrap();
         for edited in [start.replace("\"v\":1", "\"v\":2"), start.replace('{', "{\"attempt\":1,")] {
             assert!(Leaf::parse(edited.as_bytes()).is_err(), "{edited}");
         }

@@ -23,7 +23,7 @@ pub use cosignature::{AddCheckpoint, COSIGNATURE_BYTES};
 pub use frontier::Frontier;
 pub use key::{Cosigner, LogKey, LogSigner, NoteKey, NoteSigner, WitnessKey};
 pub use key_change::{KeyChange, Leak};
-pub use leaf::{Action, Entry, Leaf, Tally, Time};
+pub use leaf::{Action, Entry, Family, Leaf, Tally, Time};
 pub use memory::MemoryTree;
 pub use merkle::{BadProof, Hash, Proof, TreeHead};
 pub use note::{Note, NoteError};

@@ -108,7 +108,7 @@ impl Entries<'_> {
         };
         let summary = match entry.action {
             Action::Supersession => return Ok(Vec::new()),
-            Action::Start => return Ok(vec![0]),
+            Action::Start | Action::Team { .. } => return Ok(vec![0]),
             Action::Seal { .. } => {
                 let Body::Seal(seal) = body(index)? else { bail!("it is no seal") };
                 Summary::from(*seal)
@@ -130,7 +130,7 @@ impl Entries<'_> {
             .clone(),
         };
         Ok(if entry.action.opens() {
-            catalog::label(entry.key, &summary)
+            catalog::label(entry.key, entry.action.team(), &summary)
         } else {
             vec![summary.status]
         })

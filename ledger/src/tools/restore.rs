@@ -8,7 +8,7 @@ use std::{
 
 use anyhow::{Context, Result, bail, ensure};
 use plimsoll_service::{
-    Source,
+    Roots, Source,
     files::{self, Readers},
 };
 use plimsoll_tlog::{Checkpoint, LogKey};
@@ -33,6 +33,7 @@ pub fn restore(
     directories: &Directories,
     from: Option<&Path>,
     mirror: Option<&str>,
+    roots: &Roots,
     checkpoints: &[PathBuf],
 ) -> Result<String> {
     let Directories { data, secrets } = directories;
@@ -48,7 +49,7 @@ pub fn restore(
         is_new || backup.is_none(),
         "{folder} is not empty; restore into a new directory, or leave out --from to let this one catch up"
     );
-    let mirror = mirror.map(Source::mirror).transpose()?;
+    let mirror = mirror.map(|it| Source::mirror(it, roots)).transpose()?;
     let identity = match (&backup, &mirror) {
         (Some((_, manifest)), _) => manifest.identity.clone(),
         (None, Some(mirror)) if is_new => Identity::new(key_of(mirror, secrets)?),

@@ -5,7 +5,10 @@ use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use plimsoll_canon::SigningKey;
-use plimsoll_service::files::{self, Readers};
+use plimsoll_service::{
+    Roots,
+    files::{self, Readers},
+};
 use plimsoll_tlog::{KeyChange, Leak, LogKey, Policy};
 use tokio_util::sync::CancellationToken;
 
@@ -21,6 +24,7 @@ use crate::{
 pub fn rotate_key(
     directories: &Directories,
     witnesses: Option<&Policy>,
+    roots: &Roots,
     leaked: bool,
 ) -> Result<LogKey> {
     let Directories { data, secrets } = directories;
@@ -39,7 +43,7 @@ pub fn rotate_key(
     }
 
     let guard = Guard::open(data, &store, keys.heeded())?;
-    guard.ask_witnesses(&store, witnesses.map_or(&[], Policy::witnesses))?;
+    guard.ask_witnesses(&store, witnesses.map_or(&[], Policy::witnesses), roots)?;
     ensure!(
         leaked || guard.unmet().is_empty(),
         "the log is halted; restore what it has lost, or if a thief signed all that is in {}, add --leaked",

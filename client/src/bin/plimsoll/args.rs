@@ -40,6 +40,25 @@ pub(crate) struct Options {
     /// A policy file of the logs to trust, and of the witnesses that must cosign
     #[arg(long, global = true, env = "PLIMSOLL_TRUST", value_name = "FILE")]
     pub trust: Option<OsString>,
+    #[expect(clippy::doc_markdown, reason = "this is help text")]
+    /// The file of the registry's token; or put the token in PLIMSOLL_TOKEN
+    #[arg(
+        long,
+        global = true,
+        env = "PLIMSOLL_TOKEN_FILE",
+        hide_env_values = true,
+        value_name = "FILE"
+    )]
+    pub token_file: Option<OsString>,
+    /// Certificate authorities to accept beside the system's, in PEM
+    #[arg(long, global = true, env = "PLIMSOLL_CA_FILE", value_name = "FILE")]
+    pub ca_file: Option<OsString>,
+    /// Send the token beyond loopback without TLS
+    #[arg(long, global = true, env = "PLIMSOLL_ALLOW_INSECURE_NETWORK", value_parser = clap::builder::BoolishValueParser::new())]
+    pub allow_insecure_network: bool,
+    /// How long to keep trying a registry that does not answer [default: 3 at first contact, then 40]
+    #[arg(long, global = true, env = "PLIMSOLL_RETRY_FOR", value_name = "SECONDS")]
+    pub retry_for: Option<u32>,
     /// Print one JSON object on stdout, also on failure
     #[arg(long, global = true)]
     pub json: bool,
@@ -64,6 +83,11 @@ pub(crate) enum Command {
         #[arg(long, value_name = "FILE")]
         public: Option<PathBuf>,
     },
+    /// Make a token for a registry, and print its lines for the validators' policy
+    #[command(
+        after_help = "Example:\n  plimsoll token --name ci --rights write --out ci.token >> policy.toml"
+    )]
+    Token(crate::token::Options),
     /// Print the digest of a prompt, a configuration or a dataset
     #[command(after_help = "Example:\n  plimsoll hash --dataset test.jsonl")]
     Hash(Hash),

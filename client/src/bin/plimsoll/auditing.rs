@@ -49,8 +49,8 @@ pub(crate) async fn audit(context: &Context, options: &Options) -> Result<Output
         tokio::task::block_in_place(|| audit.run())
     };
     let findings = match (&options.copy, &context.registry) {
-        (Some(copy), _) => run(Source::mirror(copy)?),
-        (None, Some(registry)) => run(Source::registry(registry)?),
+        (Some(copy), _) => run(Source::mirror(copy, &context.roots)?),
+        (None, Some(registry)) => run(Source::registry(&context.remote(registry)?)?),
         (None, None) => {
             context.with_session(Purpose::Consult, async |session| run(session.source())).await
         }
@@ -90,8 +90,8 @@ fn show(
     output.field(
         "Holds",
         format_args!(
-            "seals: {}, attempts: {}, records: {}",
-            counts.seals, counts.attempts, counts.records
+            "seals: {}, attempts: {}, records: {}, teams: {}",
+            counts.seals, counts.attempts, counts.records, counts.teams
         ),
     );
     output.field("Root", checkpoint.head.root);

@@ -21,6 +21,7 @@ pub(crate) fn closing(output: &mut Output, context: &Context, report: &Report, r
     let (size, time) = (contents.checkpoint.head.size, report.witnessing.as_of(contents));
     let (voucher, who) = voucher(context, report, contents);
     output.json["seal_hash"] = json!(claim.map(|claim| claim.hash));
+    output.json["team"] = json!(claim.and_then(|claim| claim.team.as_ref()));
     output.json["log"] = json!({ "origin": contents.checkpoint.origin, "size": size, "time": time.to_string(), "vouched_by": voucher });
     if let Some((size, it)) = &report.witnessing.history {
         output.json["log"]["witnessed"] =

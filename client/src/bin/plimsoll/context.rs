@@ -7,15 +7,17 @@ use std::{
     time::Duration,
 };
 
+use anyhow::Context as _;
 use plimsoll::{
-    Embedded, Error, Home, LogKey, Policy, Result, Session, SigningKey, Trust, create_key,
-    files::read_text, read_key,
+    Embedded, Error, Home, LogKey, Policy, Remote, Result, Roots, Session, SigningKey, Token,
+    Trust, create_key, files::read_text, read_key,
 };
 use plimsoll_service::files::read_policy;
 
 use crate::{args::Options, output::note};
 
 pub(crate) const KEY_VARIABLE: &str = "PLIMSOLL_KEY";
+pub(crate) const TOKEN_VARIABLE: &str = "PLIMSOLL_TOKEN";
 
 /// Why a session is opened.
 #[derive(Clone, Copy, PartialEq)]
@@ -33,6 +35,10 @@ pub(crate) struct Context {
     home: Option<Home>,
     home_is_explicit: bool,
     key_file: Option<PathBuf>,
+    token_file: Option<PathBuf>,
+    pub roots: Roots,
+    allows_insecure: bool,
+    retry_for: u32,
     /// That of `--trust`, with the logs of `--log-key`.
     pub policy: Policy,
 }
@@ -53,8 +59,21 @@ impl Context {
             home_is_explicit: home.is_some(),
             home: home.or_else(|| Some(env::home_dir()?.join(".plimsoll"))).map(Home::at),
             key_file: path(options.key),
+            token_file: path(options.token_file),
+            roots: Roots { ca_file: path(options.ca_file) },
+            allows_insecure: options.allow_insecure_network,
+            retry_for: options.retry_for.unwrap_or(3),
             policy,
         })
+    }
+
+    /// The way to a registry, with the user's token.
+    pub(crate) fn remote(&self, url: &str) -> Result<Remote> {
+        let given = env::var(TOKEN_VARIABLE).ok().filter(|it| !it.is_empty());
+        let given = given.map(|text| Token::parse(&text).context(TOKEN_VARIABLE));
+        let token = self.token_file.as_deref().map(Token::read).or(given).transpose();
+        let remote = || Remote::new(url, &self.roots)?.with_token(token?, self.allows_insecure);
+        remote().map_err(Error::usage)
     }
 
     pub(crate) fn home(&self) -> Result<&Home> {
@@ -111,7 +130,9 @@ impl Context {
     }
 
     pub(crate) fn trust(&self) -> Trust {
-        Trust::from(self.policy.clone()).or_own_log(self.own_log_key())
+        Trust::from(self.policy.clone())
+            .or_own_log(self.own_log_key())
+            .with_roots(self.roots.clone())
     }
 
     pub(crate) fn own_log_key(&self) -> Option<LogKey> {
@@ -130,8 +151,13 @@ impl Context {
         work: impl AsyncFnOnce(&Session) -> Result<T>,
     ) -> Result<T> {
         if let Some(url) = &self.registry {
-            let patience = Duration::from_secs(if purpose == Purpose::FinishRun { 120 } else { 3 });
-            return work(&Session::connect(url, self.home()?, self.trust(), patience).await?).await;
+            let patience = Duration::from_secs(
+                self.retry_for.max(if purpose == Purpose::FinishRun { 120 } else { 0 }).into(),
+            );
+            return work(
+                &Session::connect(&self.remote(url)?, self.home()?, self.trust(), patience).await?,
+            )
+            .await;
         }
         let home = self.embedded_home()?;
         if purpose != Purpose::Seal && home.log_key().is_none() {
@@ -142,7 +168,8 @@ impl Context {
         }
         let waiting =
             || note("Waiting for another plimsoll command to finish with the embedded log.");
-        let (session, turn) = Embedded::session(home, self.trust(), waiting).await?;
+        let (session, turn) =
+            Embedded::session(home, self.trust(), |url| self.remote(url), waiting).await?;
         let outcome = work(&session).await;
         drop(session);
         // What was acknowledged is in the journal, so a failure here must not hide the outcome.

@@ -21,6 +21,9 @@ pub(crate) struct Options {
     /// The key that signed it: Base64, hex, or a file
     #[arg(long, value_name = "KEY")]
     author: Option<String>,
+    /// The team that a seal belongs to
+    #[arg(long, value_name = "NAME")]
+    team: Option<String>,
     /// Part of the model's name
     #[arg(long, value_name = "TEXT")]
     model: Option<String>,
@@ -51,6 +54,7 @@ pub(crate) async fn list(context: &Context, options: Options) -> Result<Output> 
     let request = ListRequest {
         name: options.name.unwrap_or_default(),
         author: author.map(|key| key.0.to_vec().into()).unwrap_or_default(),
+        team: options.team.unwrap_or_default(),
         model: options.model.unwrap_or_default(),
         dataset: text(options.dataset),
         status: options.verdict.unwrap_or_default(),

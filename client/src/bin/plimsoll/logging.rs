@@ -11,7 +11,7 @@ use plimsoll::{
 
 use crate::{
     args::{Out, Run},
-    context::{Context, KEY_VARIABLE, Purpose},
+    context::{Context, KEY_VARIABLE, Purpose, TOKEN_VARIABLE},
     named::Named,
     output::{Output, note},
     show,
@@ -84,7 +84,7 @@ pub(crate) async fn run(context: &Context, run: &Run) -> Result<Output> {
     let evaluate = || {
         let before = Snapshot::take(&run.results);
         let mut command = Command::new(program);
-        command.args(arguments).env_remove(KEY_VARIABLE);
+        command.args(arguments).env_remove(KEY_VARIABLE).env_remove(TOKEN_VARIABLE);
         if context.json {
             command.stdout(std::io::stderr());
         }

@@ -15,6 +15,7 @@ mod records;
 mod serving;
 mod show;
 mod show_record;
+mod token;
 
 use std::process::ExitCode;
 
@@ -68,6 +69,7 @@ fn execute(context: &Context, command: Command) -> Result<Output> {
     match command {
         Command::Init { from, out } => local::init(from.as_deref(), &out),
         Command::Keygen { public } => local::keygen(context, public.as_deref()),
+        Command::Token(options) => token::token(options),
         Command::Hash(hash) => local::hash(&hash),
         Command::Check { file, public_key } => local::check(&file, public_key.as_deref()),
         Command::Results { file, precision } => local::results(&file, precision),

@@ -166,6 +166,7 @@ fn promise(output: &mut Output, claim: &Claim) {
         format_args!("{} planned, {} logged", seal.planned_attempts, claim.attempts.len()),
     );
     output.field("Sealed", format_args!("{}, by {}", claim.time, claim.author));
+    claim.team.iter().for_each(|team| output.field("Team", team));
 }
 
 /// Each term with its value and outcome, and why an attempt is INVALID.
@@ -195,9 +196,9 @@ fn not_checked(output: &mut Output, statement: &Statement) {
 }
 
 pub(crate) fn attempt_json(attempt: &Attempt) -> Value {
-    let Attempt { number, digest, index, time, attestation, judgement, .. } = attempt;
+    let Attempt { number, signer, digest, index, time, attestation, judgement, .. } = attempt;
     json!({
-        "attempt": number, "verdict": judgement.verdict, "digest": digest, "index": index, "time": time.to_string(),
+        "attempt": number, "verdict": judgement.verdict, "signer": signer, "digest": digest, "index": index, "time": time.to_string(),
         "n_evaluated": attestation.n_evaluated, "rows_used": judgement.rows_used, "results": attestation.results,
         "results_digest": attempt.results_digest, "reasons": judgement.reasons,
     })
