@@ -113,17 +113,31 @@ def submit(
     return reply
 
 
+def connect(registry: str, token_file: Path | None, ca_file: Path | None) -> grpc.Channel:
+    """With a token, under TLS. Calls go to each address of the registry's name in turn."""
+    options = [("grpc.lb_policy_name", "round_robin")]
+    if token_file is None:
+        return grpc.insecure_channel(registry, options)
+    credentials = grpc.composite_channel_credentials(
+        grpc.ssl_channel_credentials(ca_file.read_bytes() if ca_file else None),
+        grpc.access_token_call_credentials(token_file.read_text(encoding="utf-8").strip()),
+    )
+    return grpc.secure_channel(registry, credentials, options)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("registry", help="a validator, as HOST:PORT")
     parser.add_argument("key", type=Path, help="an Ed25519 key in PKCS#8 PEM")
     parser.add_argument("receipt", type=Path, help="where to write the receipt")
+    parser.add_argument("--token-file", type=Path, help="the token of a secured registry")
+    parser.add_argument("--ca-file", type=Path, help="its certificate authority, if private")
     arguments = parser.parse_args()
     key = load_pem_private_key(arguments.key.read_bytes(), password=None)
     if not isinstance(key, Ed25519PrivateKey):
         parser.error("the key is not an Ed25519 key")
 
-    with grpc.insecure_channel(arguments.registry) as channel:
+    with connect(arguments.registry, arguments.token_file, arguments.ca_file) as channel:
         registry = RegistryStub(channel)
         seal_hash = submit(registry, key, "seal", seal()).digest
         submit(registry, key, "start", {"starts": seal_hash, "created_at": now()})

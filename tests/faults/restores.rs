@@ -87,6 +87,12 @@ async fn a_backup_taken_under_load_restores_and_catches_up_from_a_mirror() {
 #[tokio::test(flavor = "multi_thread")]
 async fn a_mirror_alone_gives_back_the_very_journal() {
     let mut registry = Registry::start(1);
+    fs::write(
+        registry.path("teams.toml"),
+        format!("[[team]]\nname = 't'\nkeys = ['{}']", key(1).public_key()),
+    )
+    .unwrap();
+    registry.restart_ledger_under(&["env", "PLIMSOLL_POLICY=teams.toml"]).unwrap();
     let user = with_plan(User::of(&registry, &key(1)), &[]);
     user.write("old.json", seal("Claim").to_string());
     user.write("new.json", superseding("Claim", &seal("Claim")).to_string());

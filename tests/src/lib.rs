@@ -1,6 +1,7 @@
 //! Runs the real programs, for the black-box tests and the load generator.
 #![allow(clippy::unwrap_used, reason = "a failure here is a failed test")]
 
+mod authority;
 pub mod documents;
 mod process;
 mod programs;
@@ -11,6 +12,7 @@ mod traffic;
 mod user;
 mod witness;
 
+pub use authority::issue_certificate;
 pub use process::Process;
 pub use programs::{program, repository};
 pub use proxy::Proxy;

@@ -26,10 +26,14 @@ impl Process {
         let (mut process, began) = (Self { child, log, address: String::new() }, Instant::now());
         loop {
             let (ended, log) = (process.has_ended(), process.log());
-            if let Some((address, _)) =
-                log.split_once("listening address=").and_then(|(_, rest)| rest.split_once('\n'))
-            {
-                address.clone_into(&mut process.address);
+            let listening = |line: &str| match line.parse::<serde_json::Value>() {
+                Ok(json) => Some(json["address"].as_str()?.to_owned()),
+                Err(_) => {
+                    Some(line.split_once("listening address=")?.1.strip_suffix('\n')?.to_owned())
+                }
+            };
+            if let Some(address) = log.split_inclusive('\n').find_map(listening) {
+                process.address = address;
                 return Ok(process);
             } else if ended || began.elapsed() > Duration::from_mins(5) {
                 return Err(log);
@@ -83,8 +87,13 @@ impl Process {
 
     /// Waits until it has written `text`.
     pub fn await_log(&self, text: &str) {
+        self.await_count(text, 1);
+    }
+
+    /// Waits until it has written `text` so many times.
+    pub fn await_count(&self, text: &str, count: usize) {
         let began = Instant::now();
-        while !self.log().contains(text) {
+        while self.log().matches(text).count() < count {
             assert!(
                 began.elapsed() < Duration::from_mins(1),
                 "never logged: {text}\n{}",

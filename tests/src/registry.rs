@@ -93,12 +93,9 @@ impl Registry {
     pub fn restart_validators_with(&mut self, more: &[&str]) {
         self.validators.iter_mut().for_each(Process::kill);
         for number in 0..self.validators.len() {
-            let (address, ledger) = (&self.validators[number].address, self.ledger.url());
             let arguments = [
                 "--listen",
-                address,
-                "--ledger",
-                &ledger,
+                &self.validators[number].address,
                 "--ledger-token",
                 "secrets/validator.token",
             ];
@@ -109,6 +106,7 @@ impl Registry {
     fn validator(&self, number: usize, arguments: &[&str]) -> Process {
         let mut command = command(&program("plimsoll-validator"));
         command.current_dir(&self.folder).env("PLIMSOLL_LOG", self.log_level).args(arguments);
+        command.env("PLIMSOLL_LEDGER", self.ledger.url());
         Process::start(&mut command, self.path(&format!("validator-{number}.log"))).unwrap()
     }
 

@@ -4,12 +4,14 @@ use std::num::NonZeroU64;
 
 use plimsoll_canon::{Canonical, Digest, Json, PublicKey, Signature};
 use plimsoll_evidence::Record;
-use plimsoll_receipt::{History, Logged, RECEIPT_FORMAT, Receipt};
+use plimsoll_receipt::{History, Logged, RECEIPT_FORMAT, Receipt, Roster};
 use plimsoll_tests::{
     User,
     documents::{canonical, hash, key},
 };
-use plimsoll_tlog::{Action, Checkpoint, Entry, Hash, Layer, Leaf, LogSigner, Prover, Tally, Time};
+use plimsoll_tlog::{
+    Action, Checkpoint, Entry, Family, Hash, Layer, Leaf, LogSigner, Prover, Tally, Time,
+};
 use serde_json::Value;
 
 pub(crate) fn signer() -> LogSigner {
@@ -79,6 +81,29 @@ impl Forger {
                 event.core.clone(),
             )
         })
+    }
+
+    /// Logs a team's next roster. There is one team at most.
+    pub(crate) fn team(self, name: &str, seeds: &[u8]) -> Self {
+        let earlier: Vec<_> = self
+            .entries()
+            .filter(|it| it.action.family() == Family::Team)
+            .map(|it| it.subject)
+            .collect();
+        let (mut keys, sequence) = (
+            seeds.iter().map(|it| key(*it).public_key()).collect::<Vec<_>>(),
+            earlier.len() as u64,
+        );
+        keys.sort_by_key(|it| it.0);
+        let document = Roster { team: name.into(), sequence, keys }.to_canonical();
+        let (digest, (key, signature)) = (document.digest(), signer().sign_document(&document));
+        let subject = earlier.first().copied().unwrap_or(digest);
+        self.push(
+            Action::Team { sequence },
+            subject,
+            (digest, key, signature),
+            document.into_bytes(),
+        )
     }
 
     /// Changes the last leaf.

@@ -9,6 +9,7 @@ use plimsoll_tests::{
     records::{extended, noted, read, with_plan},
 };
 use plimsoll_tlog::{Action, Policy, Time};
+use plimsoll_tlog::{KeyChange, Leaf, LogSigner, Time};
 use serde_json::{Value, json};
 
 use crate::{
@@ -208,4 +209,43 @@ fn a_later_history_may_neither_drop_nor_discover_an_earlier_entry() {
         old.update(report(&log.claiming(0, *later.last().unwrap()).commit(), later));
         assert_eq!(old.failure().map(|it| it.name), check);
     }
+}
+
+#[test]
+fn a_key_writes_for_a_team_only_while_the_log_has_it_there() {
+    let sealed = Forger::default().team("t", &[1, 2]).log(&seal("a"));
+    let team = Some(sealed.slots[0].0);
+    let sealed = sealed.but(|it| it.action = Action::Seal { supersedes: None, team });
+    caught(sealed.clone().log_as(2, &run(1)), 1, &[&[0], &[1, 2]], "", "");
+    caught(sealed.clone().log_as(2, &run(1)), 1, &[&[1, 2]], "completeness", "");
+    caught(
+        sealed.clone().log_as(3, &run(1)).team("t", &[3]),
+        1,
+        &[&[0, 3], &[1, 2]],
+        "authority",
+        "authority",
+    );
+
+    let late = sealed.team("t", &[1]).log_as(2, &run(1));
+    caught(late.clone(), 1, &[&[0, 2], &[1, 3]], "authority", "authority authority");
+    caught(late, 1, &[&[0], &[1, 3]], "completeness", "authority authority");
+
+    // A seal that leaves its team out escapes the team's searches, and only an audit sees that.
+    caught(Forger::default().team("t", &[1]).log(&seal("a")), 1, &[&[1]], "", "authority");
+}
+
+#[test]
+fn the_logs_key_changes_only_with_both_keys() {
+    let [thief, new] = [3, 4].map(|seed| LogSigner::new("example.org/forged", key(seed)).unwrap());
+    let own = crate::forger::signer();
+    let changed = |changes: &[[&LogSigner; 2]]| {
+        let mut log = tried();
+        for (index, keys) in (2..).zip(changes) {
+            log.leaves.push((Leaf::Key(KeyChange::sign(index, Time(1), *keys, None)), Vec::new()));
+        }
+        log
+    };
+    caught(changed(&[[&new, &own]]), 0, &[&[0, 1]], "", "");
+    caught(changed(&[[&own, &new]]), 0, &[&[0, 1]], "", "key");
+    caught(changed(&[[&own, &new], [&thief, &own]]), 0, &[&[0, 1]], "", "key");
 }

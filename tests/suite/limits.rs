@@ -83,7 +83,7 @@ async fn streams_and_watchers_past_their_limits_are_refused_until_one_ends() {
     eventually(async || watch().await.is_ok()).await;
 }
 
-async fn eventually(holds: impl AsyncFn() -> bool) {
+pub(crate) async fn eventually(holds: impl AsyncFn() -> bool) {
     for _ in 0..1200 {
         if holds().await {
             return;

@@ -1,6 +1,7 @@
 //! Behaviour of the real programs. Needs nothing but Rust.
 #![cfg(test)]
 
+mod access;
 mod api;
 mod audits;
 mod authoring;
@@ -16,6 +17,7 @@ mod http;
 mod limits;
 mod listing;
 
+mod monitoring;
 mod privacy;
 mod receipts;
 mod record_authoring;
@@ -24,6 +26,7 @@ mod record_registry;
 mod services;
 mod stored_formats;
 mod tables;
+mod teams;
 mod witnesses;
 mod workflow;
 

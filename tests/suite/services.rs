@@ -5,7 +5,7 @@ use std::time::Duration;
 use futures_util::{StreamExt, stream};
 use plimsoll_proto::v1::{GetCheckpointRequest, ledger_client::LedgerClient};
 use plimsoll_tests::{
-    Process, Registry, User,
+    Process, Registry,
     documents::{key, seal, signed},
 };
 use tonic::Code;
@@ -118,9 +118,4 @@ async fn the_ledger_answers_only_to_its_token() {
         Code::Unavailable
     );
     assert!(registry.validators[0].log().contains("token is missing or wrong"));
-}
-
-#[test]
-fn nothing_listens_beyond_loopback_unless_told_to() {
-    User::default().refused("serve --listen 0.0.0.0:0", "--allow-insecure-network");
 }
