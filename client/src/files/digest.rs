@@ -2,13 +2,16 @@
 
 use std::{io::BufReader, path::Path};
 
-use anyhow::ensure;
+use anyhow::{anyhow, ensure};
 use plimsoll_canon::{Canonical, Digest, Json};
 
 use super::{
     BUFFER_BYTES, extension, json_stream::located, named, open, progress, read_text, yaml,
 };
 use crate::Result;
+
+/// Two bytes of TOML make a table, which takes two kilobytes.
+const MAX_TOML_TABLES: usize = 100_000;
 
 /// The SHA-256 of a file's bytes as they are, and their number.
 pub fn hash_bytes(path: &Path) -> Result<(Digest, u64)> {
@@ -34,7 +37,7 @@ pub fn hash_document(path: &Path) -> Result<Digest> {
     let text = read_text(path)?;
     let canonical = || match &*extension(path) {
         "yaml" | "yml" => Ok(Canonical::of(&yaml::parse_file(&text)?.to_json()?)?),
-        "toml" => Ok(Canonical::of(&from_toml(&toml::Value::Table(text.parse()?))?)?),
+        "toml" => Ok(Canonical::of(&from_toml(&toml::Value::Table(parse_toml(&text)?))?)?),
         _ => Canonical::parse(text.as_bytes()).map_err(|error| located(&error, text.as_bytes(), 1)),
     };
     named(path, canonical).map(|canonical| canonical.digest())
@@ -46,6 +49,24 @@ pub(crate) fn hash_config(path: &Path) -> Result<Digest> {
         "json" | "yaml" | "yml" | "toml" => hash_document(path),
         _ => hash_text(path),
     }
+}
+
+fn parse_toml(text: &str) -> anyhow::Result<toml::Table> {
+    ensure!(
+        text.matches(['.', '[', '{']).count() <= MAX_TOML_TABLES,
+        "it has more than the limit of {MAX_TOML_TABLES} dots and opening brackets"
+    );
+    // The parser's own message repeats the line, which may be the whole file.
+    text.parse().map_err(|error: toml::de::Error| {
+        let before = text.bytes().take(error.span().map_or(0, |span| span.start));
+        let line = 1 + before.filter(|byte| *byte == b'\n').count();
+        match error.message() {
+            deep if deep.contains("recursion") => {
+                anyhow!("line {line}: nested deeper than the limit of 80 levels")
+            }
+            reason => anyhow!("line {line}: not valid TOML: {reason}"),
+        }
+    })
 }
 
 #[expect(clippy::cast_precision_loss, reason = "RFC 8785 rounds every number to binary64")]

@@ -2,6 +2,7 @@
 //! `1.10` into 1.1 before anyone knew that a string was wanted.
 
 use std::{
+    cell::Cell,
     collections::{HashMap, HashSet},
     rc::Rc,
 };
@@ -9,7 +10,11 @@ use std::{
 use anyhow::ensure;
 use plimsoll_canon::{Json, JsonError, MAX_DEPTH, MAX_DOCUMENT_BYTES};
 use plimsoll_shape::Violation;
-use saphyr_parser::{Event, Parser, ScalarStyle, StrInput, Tag};
+use saphyr_parser::{BufferedInput, Event, Parser, ScalarStyle, Tag};
+
+/// A document's size counts these bytes as JSON does, so that a small one cannot be made of very many maps.
+const BRACKETS: usize = 2;
+const QUOTES: usize = 2;
 
 #[derive(Debug, Clone)]
 pub(crate) struct Node {
@@ -71,7 +76,7 @@ impl Node {
                 let value = typed(text);
                 ensure!(
                     !matches!(value, Json::Number(n) if !n.is_finite()),
-                    "line {}: {text} has no JSON form",
+                    "line {}: a number is NaN or beyond the limit of ±1.8e308, and has no JSON form",
                     self.line
                 );
                 value
@@ -110,19 +115,16 @@ fn typed(text: &str) -> Json<'_> {
     }
 }
 
-/// A collection with a tag of the application's own is the only member of a map, under that tag.
-fn tagged(value: Value, tag: Option<&Tag>, line: usize) -> Rc<Value> {
-    let value = Rc::new(value);
-    match tag.filter(|tag| !tag.is_yaml_core_schema()) {
-        Some(tag) => Rc::new(Value::Map(vec![(tag.to_string(), Node { line, value })])),
-        None => value,
-    }
-}
-
 /// Parses one document. It may nest 100 levels and, with its aliases spelt out, take 1 MiB.
 pub(crate) fn parse(text: &str) -> Result<Node, Violation> {
+    let ahead = Cell::new(0);
+    let mut characters = text.chars().take_while(|character| {
+        ahead.update(|count| count + usize::from(!character.is_ascii_whitespace()));
+        ahead.get() <= MAX_DOCUMENT_BYTES
+    });
     let mut loader = Loader {
-        parser: Parser::new_from_str(text),
+        parser: Parser::new_from_iter(&mut characters as _),
+        ahead: &ahead,
         anchors: HashMap::new(),
         line: 1,
         size: 0,
@@ -155,7 +157,10 @@ pub(crate) fn parse_file(text: &str) -> anyhow::Result<Node> {
 }
 
 struct Loader<'a> {
-    parser: Parser<'a, StrInput<'a>>,
+    parser: Parser<'a, BufferedInput<&'a mut dyn Iterator<Item = char>>>,
+    /// What the parser has read since its last event. It holds all the tokens of a `[` or `{` until it
+    /// sees whether a `:` follows, at a hundred bytes each.
+    ahead: &'a Cell<usize>,
     /// Each anchored node, with its size and its height.
     anchors: HashMap<usize, (Node, usize, usize)>,
     line: usize,
@@ -166,13 +171,20 @@ struct Loader<'a> {
 
 impl<'a> Loader<'a> {
     fn event(&mut self) -> Result<Event<'a>, Violation> {
-        match self.parser.next_event() {
+        let next = self.parser.next_event();
+        if self.ahead.take() > MAX_DOCUMENT_BYTES {
+            return Err(self.fault("max_size", JsonError::TooLarge));
+        }
+        match next {
             Some(Ok((event, span))) => {
                 self.line = span.start.line();
                 Ok(event)
             }
             Some(Err(error)) => {
                 self.line = error.marker().line();
+                if error.info().contains("recursion limit") {
+                    return Err(self.fault("max_depth", JsonError::TooDeep));
+                }
                 let hint = if error.info().contains("block scalar") {
                     "; put a value that starts with `>` in quotes"
                 } else {
@@ -196,20 +208,20 @@ impl<'a> Loader<'a> {
                 (node.value, 0)
             }
             Event::Scalar(text, style, anchor, tag) => {
-                self.grow(text.len() + 1, depth)?;
                 let (text, plain) = match tag {
                     // A tag of the application's own, such as lm-eval's `!function`, is part of the value.
                     Some(tag) if !tag.is_yaml_core_schema() => (format!("{tag} {text}"), false),
                     Some(tag) => (text.into_owned(), tag.suffix != "str"),
                     None => (text.into_owned(), style == ScalarStyle::Plain),
                 };
+                self.grow(text.len() + 1, depth)?;
                 (Rc::new(Value::Scalar { text, plain }), anchor)
             }
             Event::SequenceStart(anchor, tag) => {
-                (tagged(self.list(depth + 1)?, tag.as_deref(), line), anchor)
+                (self.collection(Self::list, tag.as_deref(), depth + 1)?, anchor)
             }
             Event::MappingStart(anchor, tag) => {
-                (tagged(self.map(depth + 1)?, tag.as_deref(), line), anchor)
+                (self.collection(Self::map, tag.as_deref(), depth + 1)?, anchor)
             }
             _ => return Err(self.fault("yaml", "not valid YAML: a value is missing")),
         };
@@ -222,8 +234,23 @@ impl<'a> Loader<'a> {
         Ok(node)
     }
 
+    /// A collection with a tag of the application's own is the only member of a map, under that tag.
+    fn collection(
+        &mut self,
+        read: fn(&mut Self, usize) -> Result<Value, Violation>,
+        tag: Option<&Tag>,
+        depth: usize,
+    ) -> Result<Rc<Value>, Violation> {
+        self.grow(BRACKETS, depth)?;
+        let Some(name) = tag.filter(|tag| !tag.is_yaml_core_schema()).map(Tag::to_string) else {
+            return read(self, depth).map(Rc::new);
+        };
+        self.grow(name.len() + QUOTES, depth)?;
+        let node = Node { line: self.line, value: self.collection(read, None, depth + 1)? };
+        Ok(Rc::new(Value::Map(vec![(name, node)])))
+    }
+
     fn list(&mut self, depth: usize) -> Result<Value, Violation> {
-        self.grow(1, depth)?;
         let mut items = Vec::new();
         loop {
             match self.event()? {
@@ -234,7 +261,6 @@ impl<'a> Loader<'a> {
     }
 
     fn map(&mut self, depth: usize) -> Result<Value, Violation> {
-        self.grow(1, depth)?;
         let (mut members, mut names) = (Vec::new(), HashSet::new());
         loop {
             let key = match self.event()? {
@@ -252,6 +278,7 @@ impl<'a> Loader<'a> {
                     self.fault("duplicate_member", format!("the member `{name}` is repeated"))
                 );
             }
+            self.grow(QUOTES, depth)?;
             let event = self.event()?;
             members.push((name.clone(), Node { line: key.line, ..self.node(event, depth)? }));
         }
@@ -306,6 +333,9 @@ mod tests {
             (levels(&|below| format!("*a{below}, *a{below}")), "max_size"),
             (levels(&|below| format!("*a{below}")), "max_depth"),
             ("- ".repeat(100_000), "max_depth"),
+            ("[".repeat(100_000), "max_depth"),
+            ("!t [".repeat(51) + &"]".repeat(51), "max_depth"),
+            ("a: 1\0\nb: 2".to_owned(), "yaml"),
             ("a: 1\nb: 2\na: 3".to_owned(), "duplicate_member"),
             ("a: 1\n---\nb: 2".to_owned(), "yaml"),
             ("a: &x [*x]".to_owned(), "yaml"),

@@ -66,6 +66,8 @@ impl From<serde_json::Error> for JsonError {
     fn from(error: serde_json::Error) -> Self {
         let (line, column) = (error.line(), error.column());
         let reason = error.to_string().replace(&format!(" at line {line} column {column}"), "");
+        let reason =
+            reason.replace("number out of range", "a number is beyond the limit of ±1.8e308");
         Self::Syntax { reason, line, column }
     }
 }
