@@ -6,10 +6,17 @@
 use std::io::BufRead;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use plimsoll_canon::MAX_DEPTH;
 use serde::Deserialize;
 
 /// The largest value that a results file may hand out in one piece, such as a row.
 const MAX_PIECE_BYTES: usize = 128 << 20;
+/// The names and values in one piece. Parsed, each takes many times the bytes of its text, and most
+/// of all in a `serde_json::Value`.
+const MAX_PIECE_VALUES: usize = 4_000_000;
+const MAX_TREE_VALUES: usize = 1_000_000;
+/// A harness logs whatever a task gives it, and nothing here recurses through that.
+const MAX_LOGGED_DEPTH: usize = 1000;
 const MAX_NAME_BYTES: usize = 1 << 20;
 const TRUNCATED: &str = "the file ends in the middle of a value, so it is truncated";
 
@@ -88,13 +95,22 @@ impl<R: BufRead> JsonStream<R> {
 
     /// The next value's bytes as they are written.
     pub(crate) fn raw(&mut self, limit: usize) -> Result<&[u8]> {
-        self.scan(Some(limit))?;
+        self.scan(Some(limit), MAX_DEPTH, usize::MAX)?;
         Ok(&self.piece)
     }
 
     /// Parses the next value. `NaN` and `Infinity` read as strings of spaces, that is, as blank.
     pub(crate) fn parse<'a, T: Deserialize<'a>>(&'a mut self) -> Result<T> {
-        let line = self.scan(Some(MAX_PIECE_BYTES))?;
+        self.parse_up_to(MAX_PIECE_VALUES)
+    }
+
+    /// The same, for a type that holds a `serde_json::Value`.
+    pub(crate) fn parse_tree<'a, T: Deserialize<'a>>(&'a mut self) -> Result<T> {
+        self.parse_up_to(MAX_TREE_VALUES)
+    }
+
+    fn parse_up_to<'a, T: Deserialize<'a>>(&'a mut self, values: usize) -> Result<T> {
+        let line = self.scan(Some(MAX_PIECE_BYTES), MAX_LOGGED_DEPTH, values)?;
         for &at in &self.words {
             let words = [&b"NaN"[..], b"Infinity"];
             let Some(word) = words.into_iter().find(|word| self.piece[at..].starts_with(word))
@@ -111,7 +127,7 @@ impl<R: BufRead> JsonStream<R> {
 
     /// Moves past the next value, in constant memory.
     pub(crate) fn skip(&mut self) -> Result<()> {
-        self.scan(None).map(drop)
+        self.scan(None, MAX_LOGGED_DEPTH, usize::MAX).map(drop)
     }
 
     fn list(
@@ -148,7 +164,7 @@ impl<R: BufRead> JsonStream<R> {
     }
 
     /// Reads one value, into `piece` if there is a limit for it. Returns the line it starts on.
-    fn scan(&mut self, limit: Option<usize>) -> Result<u64> {
+    fn scan(&mut self, limit: Option<usize>, depth: usize, values: usize) -> Result<u64> {
         let first = self.peek()?.context(TRUNCATED)?;
         let line = self.line;
         ensure!(
@@ -172,6 +188,14 @@ impl<R: BufRead> JsonStream<R> {
             if scanner.cut {
                 bail!("line {}: a string is not closed, so the line is truncated", self.line);
             }
+            ensure!(
+                scanner.deepest <= depth,
+                "line {line}: nested deeper than the limit of {depth} levels"
+            );
+            ensure!(
+                scanner.values.max(self.words.len()) <= values,
+                "line {line}: a row has more than the limit of {values} names and values"
+            );
             if let Some(limit) = limit {
                 ensure!(
                     offset + length <= limit,
@@ -215,7 +239,10 @@ fn is_blank(byte: u8) -> bool {
 struct Scanner {
     /// The value is a number or a word.
     bare: bool,
-    depth: u64,
+    depth: usize,
+    deepest: usize,
+    /// The marks that stand before a name or a value.
+    values: usize,
     in_string: bool,
     escaped: bool,
     /// A line ended inside a string.
@@ -245,7 +272,11 @@ impl Scanner {
                 }
                 b'\n' => *line += 1,
                 b'"' => self.in_string = !self.in_string,
-                b'{' | b'[' => self.depth += 1,
+                b',' | b':' => self.values += 1,
+                b'{' | b'[' => {
+                    (self.depth, self.values) = (self.depth + 1, self.values + 1);
+                    self.deepest = self.deepest.max(self.depth);
+                }
                 b'}' | b']' => self.depth -= 1,
                 _ => {}
             }

@@ -19,6 +19,13 @@ const ID_BYTES: usize = 16;
 /// How far a harness's own mean may lie from the exact one, relative to its size or to 1.
 const FLOAT_ERROR: f64 = 5e-7;
 
+/// Fails unless there is room for a metric of this name beside `known` others.
+pub(super) fn admit(name: &str, known: usize) -> Result<()> {
+    ensure!(known < MAX_METRICS, "more than the limit of {MAX_METRICS} metrics");
+    ensure!(name.len() <= 1024, "a metric's name is longer than the limit of 1,024 bytes");
+    Ok(())
+}
+
 /// Which metrics to aggregate.
 pub(super) enum Wanted {
     All,
@@ -155,8 +162,7 @@ impl Collector {
         if let Some(series) = self.known.get(name) {
             return Ok(*series);
         }
-        ensure!(self.known.len() < MAX_METRICS, "more than the limit of {MAX_METRICS} metrics");
-        ensure!(name.len() <= 1024, "a metric's name is longer than the limit of 1,024 bytes");
+        admit(name, self.known.len())?;
         let names = [vec![name.to_owned()], short()].concat();
         self.names.extend(names.last().cloned());
         let series = self.wanted.sorted(&names).map(|sorted| {

@@ -14,6 +14,8 @@ use crate::files::{
 };
 
 const HEAD_BYTES: u64 = 1 << 20;
+/// No format is told by a longer name, which would be copied for each member within.
+const MAX_MARK_BYTES: usize = 64;
 
 pub(super) struct Format {
     pub name: &'static str,
@@ -58,7 +60,7 @@ pub(super) fn harness(path: &Path) -> Result<Option<&'static Format>> {
     // This fails where the head ends or the file is no object. The reader reports what matters.
     let _ = stream.members(|stream, outer| {
         members.insert(outer.to_owned());
-        if stream.peek()? != Some(b'{') {
+        if stream.peek()? != Some(b'{') || outer.len() > MAX_MARK_BYTES {
             return stream.skip();
         }
         stream.members(|stream, inner| {

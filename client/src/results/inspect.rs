@@ -14,7 +14,7 @@ use serde_json::value::RawValue;
 use super::{
     Run,
     cell::{self, Cell, Members},
-    collector::Collector,
+    collector::{Collector, admit},
     format::Format,
     inspect_reducer::reduce,
 };
@@ -170,7 +170,7 @@ impl Log {
         stream.members(|stream, name| match name {
             "status" => stream.parse().map(|status| self.status = status),
             "eval" => stream.parse().map(|eval| self.eval = eval),
-            "results" => stream.parse().map(|summary| self.summary = summary),
+            "results" => stream.parse_tree().map(|summary| self.summary = summary),
             "samples" => stream.items(|stream| self.read_sample(stream)),
             _ => stream.skip(),
         })?;
@@ -195,13 +195,16 @@ impl Log {
                     {
                         edited |= score.history.is_some_and(|history| !history.is_empty());
                         let Some(value) = score.value else { continue };
+                        let mut keep = |name: String, value: &RawValue| {
+                            admit(&name, values.len())
+                                .map(|()| drop(values.insert(name, value.get().into())))
+                        };
                         match Members::of(value) {
-                            Some(Members(keys)) => values.extend(
-                                keys.iter()
-                                    .map(|(key, it)| (format!("{scorer}/{key}"), it.get().into())),
-                            ),
-                            None => drop(values.insert(scorer, value.get().into())),
-                        }
+                            Some(Members(keys)) => keys
+                                .iter()
+                                .try_for_each(|(key, it)| keep(format!("{scorer}/{key}"), it)),
+                            None => keep(scorer, value),
+                        }?;
                     }
                 }
                 _ => stream.skip()?,

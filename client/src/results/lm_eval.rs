@@ -77,7 +77,7 @@ fn read(path: &Path, collector: &mut Collector) -> Result<Run> {
         "no samples_*.jsonl of this run lies beside it; run lm_eval with --log_samples"
     );
     let summary = summary.map(|file| {
-        let parse = || JsonStream::new(open_text(&file)?).parse::<Summary>();
+        let parse = || JsonStream::new(open_text(&file)?).parse_tree::<Summary>();
         parse().with_context(|| file.display().to_string())
     });
     let summary = summary.transpose()?.unwrap_or_default();

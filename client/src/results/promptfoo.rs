@@ -165,7 +165,7 @@ fn read(path: &Path, collector: &mut Collector) -> Result<Run> {
 /// Whether every assertion of a named metric passed. The test's own `success` would not do: under a
 /// threshold, a test can pass while they fail.
 fn assertions_passed(grading: &RawValue, metric: &str) -> Option<bool> {
-    let grading: Value = serde_json::from_str(grading.get()).ok()?;
+    let grading: Value = JsonStream::new(grading.get().as_bytes()).parse_tree().ok()?;
     let own = grading["componentResults"]
         .as_array()?
         .iter()
@@ -185,16 +185,16 @@ fn walk<R: BufRead>(
             walk(stream, depth + 1, header, row)
         }
         ("results", _) => stream.items(&mut *row),
-        ("prompts", _) => {
-            stream.parse::<Option<_>>().map(|columns| header.columns = columns.unwrap_or_default())
-        }
+        ("prompts", _) => stream
+            .parse_tree::<Option<_>>()
+            .map(|columns| header.columns = columns.unwrap_or_default()),
         ("timestamp", _) => stream.parse().map(|timestamp| header.timestamp = timestamp),
         ("metadata", _) => stream
-            .parse::<Value>()
+            .parse_tree::<Value>()
             .map(|it| header.version = it["promptfooVersion"].as_str().map(Into::into)),
-        ("runtimeOptions", _) => {
-            stream.parse::<Value>().map(|it| header.repeat = it["repeat"].as_u64().unwrap_or(1))
-        }
+        ("runtimeOptions", _) => stream
+            .parse_tree::<Value>()
+            .map(|it| header.repeat = it["repeat"].as_u64().unwrap_or(1)),
         _ => stream.skip(),
     })
 }

@@ -4,7 +4,7 @@
 
 use std::{io::BufRead, path::Path};
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use parquet::record::Field;
 use serde_json::value::RawValue;
 
@@ -80,11 +80,12 @@ fn json_row(
     set: RowSet,
     position: u64,
 ) -> Result<()> {
-    ensure!(
-        stream.peek()?.is_none_or(|first| first == b'{'),
-        "line {}: a row must be an object, such as {{\"id\": 1, \"acc\": 0}}",
-        stream.line()
-    );
+    if stream.peek()?.is_some_and(|first| first != b'{') {
+        let line = stream.line();
+        // A limit that it breaks is the better reason.
+        stream.skip()?;
+        bail!("line {line}: a row must be an object, such as {{\"id\": 1, \"acc\": 0}}");
+    }
     let Members(columns) = stream.parse()?;
     let id = columns.iter().find(|(name, value)| is_id(name) && value.get() != "null");
     collector.row(set, id.map(|(_, id)| cell::text_of(id)).as_deref(), position)?;
