@@ -5,9 +5,12 @@ pub(crate) mod csv;
 mod csv_guard;
 mod dataset;
 mod digest;
+mod expansion;
 pub(crate) mod json_stream;
 pub(crate) mod parquet;
+mod parquet_guard;
 pub(crate) mod sorter;
+mod thrift;
 pub(crate) mod yaml;
 pub(crate) mod zip;
 
@@ -123,11 +126,7 @@ pub(crate) fn open_unzipped(path: &Path) -> anyhow::Result<Box<dyn Read + Send>>
     let file = open(path)?;
     let size = file.metadata()?.len();
     let file = progress(path, size, size).wrap_read(file);
-    Ok(if is_gzip(path) {
-        Box::new(flate2::read::MultiGzDecoder::new(file))
-    } else {
-        Box::new(file)
-    })
+    Ok(if is_gzip(path) { Box::new(expansion::Gunzip::new(file)) } else { Box::new(file) })
 }
 
 /// A bar of `steps` steps through a file of `size` bytes. It clears itself when dropped.

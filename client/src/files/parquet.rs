@@ -15,12 +15,14 @@ use parquet::{
 };
 use plimsoll_canon::{Json, to_base64};
 
-use super::{extension, is_gzip, open, open_unzipped, progress};
+use super::{
+    extension, is_gzip, open, open_unzipped,
+    parquet_guard::{NOT_WHOLE, check_pages, check_schema},
+    progress,
+};
 
 /// Values of one column that are decoded at a time. Each may be a megabyte.
 const BATCH_ROWS: usize = 64;
-/// Levels of the schema above a value. Reading a row takes stack for each.
-const MAX_LEVELS: usize = 256;
 
 pub(crate) fn is_parquet(path: &Path) -> bool {
     matches!(&*extension(path), "parquet" | "pq")
@@ -28,7 +30,7 @@ pub(crate) fn is_parquet(path: &Path) -> bool {
 
 pub(crate) struct File<'a> {
     path: &'a Path,
-    size: u64,
+    source: std::fs::File,
     reader: SerializedFileReader<std::fs::File>,
 }
 
@@ -40,15 +42,9 @@ impl<'a> File<'a> {
             file = tempfile::tempfile()?;
             io::copy(&mut open_unzipped(path)?, &mut file)?;
         }
-        let size = file.metadata()?.len();
-        let reader =
-            guarded(|| SerializedFileReader::new(file).context("not a whole Parquet file"))?;
-        let columns = reader.metadata().file_metadata().schema_descr().columns();
-        ensure!(
-            columns.iter().all(|column| column.path().parts().len() <= MAX_LEVELS),
-            "a column is nested more than {MAX_LEVELS} levels deep"
-        );
-        Ok(Self { path, size, reader })
+        check_schema(&file)?;
+        let reader = guarded(|| SerializedFileReader::new(file.try_clone()?).context(NOT_WHOLE))?;
+        Ok(Self { path, source: file, reader })
     }
 
     pub(crate) fn columns(&self) -> impl Iterator<Item = &str> {
@@ -74,10 +70,12 @@ impl<'a> File<'a> {
         let projection =
             Type::group_type_builder(schema.name()).with_fields(columns.collect()).build()?;
         guarded(|| {
+            check_pages(&self.source, self.reader.metadata(), &wanted)?;
             let rows =
                 RowIter::from_file(Some(projection), &self.reader)?.with_batch_size(BATCH_ROWS);
             let mut number = 0;
-            for row in progress(self.path, self.size, expected).wrap_iter(rows) {
+            for row in progress(self.path, self.source.metadata()?.len(), expected).wrap_iter(rows)
+            {
                 number += 1;
                 visit(number, row?)?;
             }

@@ -1,18 +1,14 @@
 //! The members of a zip file, one at a time. A name that occurs twice is visited twice.
 
 use std::{
-    io::{BufRead, BufReader, Read},
+    io::{self, BufRead, BufReader, Read, Take},
     path::Path,
 };
 
 use anyhow::{Context, Result, bail, ensure};
-use rawzip::{CompressionMethod, ZipArchive};
+use rawzip::{CompressionMethod, ZipArchive, ZipFileHeaderRecord};
 
-use super::{open, progress};
-
-/// The most that a member may unpack to, as a multiple of its packed size and in any case.
-const MAX_EXPANSION: u64 = 2000;
-const ALWAYS_UNPACKED_BYTES: u64 = 64 << 20;
+use super::{expansion::Expansion, open, progress};
 
 /// Passes each `wanted` member to `visit`. Its checksum is verified when it is read to the end.
 pub(crate) fn members(
@@ -24,21 +20,32 @@ pub(crate) fn members(
     let size = file.metadata()?.len();
     let archive = ZipArchive::from_file(file, &mut buffer)
         .context("not a whole zip file, so it is truncated")?;
+    let name_of = |entry: &ZipFileHeaderRecord<'_>| {
+        let name = String::from_utf8_lossy(entry.file_path().as_ref()).into_owned();
+        (!entry.is_dir() && wanted(&name)).then_some(name)
+    };
+
+    // The members are judged together and before any is unpacked, by the sizes that they state.
+    let (mut packed, mut unpacked, mut expansion) = (0_u64, 0_u64, Expansion::DEFLATE);
+    let mut entries = archive.entries(&mut buffer);
+    while let Some(entry) = entries.next_entry()? {
+        if name_of(&entry).is_some() {
+            packed = packed.saturating_add(entry.compressed_size_hint());
+            unpacked = unpacked.saturating_add(entry.uncompressed_size_hint());
+            if entry.compression_method() == CompressionMethod::ZSTD {
+                expansion = Expansion::LONG_RANGE;
+            }
+        }
+    }
+    ensure!(packed <= size, "its members overlap, and pass the limit of the file's size");
+    expansion.check(packed, unpacked)?;
+
     let (progress, mut entries) =
         (progress(path, size, archive.entries_hint()), archive.entries(&mut buffer));
     let mut zstd = zstd::zstd_safe::DCtx::create();
     while let Some(entry) = entries.next_entry()? {
         progress.inc(1);
-        let name = String::from_utf8_lossy(entry.file_path().as_ref()).into_owned();
-        if entry.is_dir() || !wanted(&name) {
-            continue;
-        }
-        let limit =
-            entry.compressed_size_hint().saturating_mul(MAX_EXPANSION).max(ALWAYS_UNPACKED_BYTES);
-        ensure!(
-            entry.uncompressed_size_hint() <= limit,
-            "{name} unpacks to more than the limit of {MAX_EXPANSION} times its size"
-        );
+        let Some(name) = name_of(&entry) else { continue };
         let member = archive.get_entry(entry.wayfinder())?;
         let packed = BufReader::new(member.reader());
         let unpacked: Box<dyn Read> = match entry.compression_method() {
@@ -47,8 +54,21 @@ pub(crate) fn members(
             CompressionMethod::ZSTD => Box::new(zstd::Decoder::with_context(packed, &mut zstd)),
             _ => bail!("{name} is compressed with neither deflate nor zstd"),
         };
-        visit(&name, &mut BufReader::new(member.verifying_reader(unpacked).take(limit)))
-            .context(name)?;
+        let stated = Stated(unpacked.take(entry.uncompressed_size_hint()));
+        visit(&name, &mut BufReader::new(member.verifying_reader(stated))).context(name)?;
     }
     Ok(())
+}
+
+/// A member that fails if it goes on past the size that it states.
+struct Stated<R>(Take<R>);
+
+impl<R: Read> Read for Stated<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let length = self.0.read(buffer)?;
+        if self.0.limit() == 0 && self.0.get_mut().read(&mut [0])? > 0 {
+            return Err(io::Error::other("it unpacks to more than the limit that it states"));
+        }
+        Ok(length)
+    }
 }
