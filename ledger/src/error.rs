@@ -23,10 +23,4 @@ impl From<io::Error> for Error {
     }
 }
 
-impl From<sled::Error> for Error {
-    fn from(error: sled::Error) -> Self {
-        Self::Index(error.to_string())
-    }
-}
-
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;

@@ -369,6 +369,12 @@ fn decode<T>(mut value: &[u8], read: impl FnOnce(&mut &[u8]) -> Option<T>) -> Re
     read(&mut value).ok_or_else(inconsistent)
 }
 
+impl From<sled::Error> for Error {
+    fn from(error: sled::Error) -> Self {
+        Self::Index(error.to_string())
+    }
+}
+
 pub(crate) fn inconsistent() -> Error {
     Error::Index("it does not agree with the journal".into())
 }

@@ -52,7 +52,7 @@ pub(crate) async fn serve(
         .max_local_error_reset_streams(None);
     let (activity, patience) = (Arc::new(Activity::new()), gate.patience);
     // Clients that all came at once should not all leave at once.
-    let age = gate.max_age.mul_f32(0.9 + fastrand::f32() / 5.0);
+    let age = gate.max_age.map_or(Duration::MAX, |age| age.mul_f32(0.9 + fastrand::f32() / 5.0));
     let calls = Arc::clone(&activity);
     let service = service_fn(move |request| {
         let answer = gate.answer(request, calls.begin(), over_limit);

@@ -94,14 +94,14 @@ pub(crate) struct Gate {
     bytes: Allowance,
     /// How long to wait for a client.
     pub patience: Duration,
-    pub max_age: Duration,
+    pub max_age: Option<Duration>,
 }
 
 impl Gate {
     pub(crate) fn new(
         Front { routes, lanes, door }: Front,
         patience: Duration,
-        max_age: Duration,
+        max_age: Option<Duration>,
     ) -> Arc<Self> {
         let semaphore = |permits| Arc::new(Semaphore::new(permits));
         let places = |lane: Lane| Places {

@@ -42,9 +42,9 @@ pub struct Listen {
     /// How long a client may stay idle, take over a request, or leave a reply unread
     #[arg(long, env = "PLIMSOLL_CLIENT_TIMEOUT", value_name = "SECONDS", default_value_t = Self::default().client_timeout, value_parser = clap::value_parser!(u32).range(1..))]
     client_timeout: u32,
-    /// About how long a client may keep a connection, so that new servers get their share
-    #[arg(long, env = "PLIMSOLL_MAX_CONNECTION_AGE", value_name = "SECONDS", default_value_t = Self::default().max_connection_age, value_parser = clap::value_parser!(u32).range(1..))]
-    max_connection_age: u32,
+    /// About how long a client may keep a connection, so that new validators get their share [default: for ever]
+    #[arg(long, env = "PLIMSOLL_MAX_CONNECTION_AGE", value_name = "SECONDS", value_parser = clap::value_parser!(u32).range(1..))]
+    max_connection_age: Option<u32>,
 }
 
 impl Default for Listen {
@@ -55,7 +55,7 @@ impl Default for Listen {
             allow_insecure_network: false,
             max_connections: 1024,
             client_timeout: 30,
-            max_connection_age: 300,
+            max_connection_age: None,
         }
     }
 }
@@ -93,9 +93,8 @@ impl Listen {
     }
 
     pub(crate) fn gate(&self, front: Front) -> Arc<Gate> {
-        let [patience, age] =
-            [self.client_timeout, self.max_connection_age].map(|it| Duration::from_secs(it.into()));
-        Gate::new(front, patience, age)
+        let seconds = |count: u32| Duration::from_secs(count.into());
+        Gate::new(front, seconds(self.client_timeout), self.max_connection_age.map(seconds))
     }
 }
 

@@ -8,7 +8,7 @@ use futures_util::stream;
 use plimsoll_tests::{
     Ran, Registry, User,
     documents::{key, seal, signed, superseding},
-    repository,
+    issue_certificate, repository,
 };
 use serde_json::Value;
 
@@ -50,7 +50,7 @@ fn documented(page: &str, heading: &str) -> String {
 #[test]
 #[ignore = "needs Python with grpcio, and OpenSSL"]
 fn the_python_clients_receipt_verifies() {
-    let registry = Registry::start(1);
+    let mut registry = Registry::start(1);
     let user = equipped(User::of(&registry, &key(1)), "python");
     user.copy(&repository().join("examples/python"));
     let script = documented("examples/python/README.md", "# A client")
@@ -76,6 +76,28 @@ fn the_python_clients_receipt_verifies() {
         .trim(),
         ours
     );
+
+    // Another implementation of TLS and gRPC gets in with a token, and only with the right one.
+    issue_certificate(registry.folder.path());
+    let stanza = user.run("token --name python --rights write --out right.token").stdout;
+    user.run("token --name other --rights write --out wrong.token");
+    std::fs::write(registry.path("policy"), stanza).unwrap();
+    registry.restart_validators_with(&[
+        "--tls-cert",
+        "tls.crt",
+        "--tls-key",
+        "tls.key",
+        "--policy",
+        "policy",
+    ]);
+    registry.validators[0].await_log("connected to the ledger");
+    let (address, authority) = (&registry.validators[0].address, registry.path("ca.pem"));
+    let line = format!(
+        "python seal_and_attest.py {address} key.pem r.json --ca-file {} --token-file",
+        authority.display()
+    );
+    assert!(shell(&user, &format!("{line} right.token")).starts_with("VERDICT_PASS, attempt 3 "));
+    assert!(shell(&user, &format!("! {line} wrong.token 2>&1")).contains("UNAUTHENTICATED"));
 }
 
 #[tokio::test]

@@ -503,7 +503,9 @@ fn certificates_are_replaced_with_no_restart() {
     for name in ["tls.key", "ca.pem"] {
         fs::copy(ours.path(name), registry.path(name)).unwrap();
     }
-    services.iter().for_each(|it| it.await_log("reloaded"));
+    for service in services {
+        service.await_log("reloaded");
+    }
     ours.json("list", 0);
     ours.refused("list --ca-file old.pem", "UnknownIssuer");
 }

@@ -8,8 +8,7 @@ use plimsoll_tests::{
     documents::{attestation, hash, key, seal, start, superseding, with},
     records::{extended, noted, read, with_plan},
 };
-use plimsoll_tlog::{Action, Policy, Time};
-use plimsoll_tlog::{KeyChange, Leaf, LogSigner, Time};
+use plimsoll_tlog::{Action, KeyChange, Leaf, LogSigner, Policy, Time};
 use serde_json::{Value, json};
 
 use crate::{

@@ -21,6 +21,10 @@ fn receipts_and_a_record_verify() {
         (&*each(&seal["attempts"], "verdict"), &seal["log"]["vouched_by"]),
         ("PASS PASS", &"witnesses".into())
     );
+    assert!(
+        seal["team"] == "evals"
+            && each(&seal["disclosures"], "kind").contains("signed_by_colleague")
+    );
     assert_eq!(user.json("verify record-receipt.json", 0)["record"]["state"], "excluded");
     assert_eq!(
         user.json("record check record.json --receipt record-receipt.json", 0)["state"],
@@ -43,7 +47,7 @@ async fn a_ledger_and_its_backup_serve_all_that_they_did_and_take_more() {
         } else {
             fs::rename(user.path("data"), registry.path("data")).unwrap();
         }
-        assert!(registry.done(&format!("fsck --checkpoint {checkpoint}")).contains("26 entries"));
+        assert!(registry.done(&format!("fsck --checkpoint {checkpoint}")).contains("30 entries"));
         // The witness is gone, and only what it cosigned back then can meet the quorum.
         let gone = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
         registry.ask_witnesses(
