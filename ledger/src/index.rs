@@ -109,8 +109,8 @@ impl Index {
         Ok(())
     }
 
-    pub(crate) fn values_under(&self, prefix: &[u8]) -> impl Iterator<Item = Result<sled::IVec>> {
-        self.0.scan_prefix(prefix).values().map(|value| Ok(value?))
+    pub(crate) fn under(&self, prefix: &[u8]) -> sled::Iter {
+        self.0.scan_prefix(prefix)
     }
 
     /// The numbers that are filed under a label and below `before`, from the greatest down.

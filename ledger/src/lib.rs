@@ -8,6 +8,7 @@
 //! A ledger cannot tell by itself that its disk is an old copy, so the `guard` holds it against
 //! what others have seen. The operator's [`tools`] check, copy and restore a log, and change its key.
 
+mod authority;
 mod batch;
 mod catalog;
 mod cosigned;

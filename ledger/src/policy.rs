@@ -1,5 +1,4 @@
-//! The ledger's policy file. Its teams count only once they are logged (`teams`); its two switches
-//! only ever refuse.
+//! The ledger's policy file. Its teams count only once they are logged (`teams`).
 
 use std::{
     collections::{BTreeMap, HashMap},
@@ -12,6 +11,8 @@ use plimsoll_receipt::Roster;
 use plimsoll_service::{Current, follow_policy};
 use serde::Deserialize;
 
+use crate::authority::Switches;
+
 /// These keep a change of every team within one batch.
 const MAX_TEAMS: usize = 1000;
 const MAX_KEYS: usize = 1000;
@@ -20,14 +21,8 @@ const MAX_KEYS: usize = 1000;
 pub struct LedgerPolicy {
     /// Each team's keys, in ascending order.
     pub(crate) teams: BTreeMap<String, Vec<PublicKey>>,
-    pub(crate) switches: Switches,
-}
-
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Switches {
-    pub caps_attempts: bool,
-    /// Whether only a team's key may begin a history.
-    pub refuses_unlisted: bool,
+    cap_attempts: bool,
+    unlisted_keys: Option<Unlisted>,
 }
 
 #[derive(Deserialize)]
@@ -40,7 +35,7 @@ struct File {
     team: Vec<Team>,
 }
 
-#[derive(Deserialize, PartialEq)]
+#[derive(Clone, Copy, Deserialize, PartialEq)]
 #[serde(rename_all = "lowercase")]
 enum Unlisted {
     Allow,
@@ -59,8 +54,6 @@ impl LedgerPolicy {
     pub fn follow(path: &Path) -> Result<Current<Self>> {
         follow_policy(path, |File { cap_attempts, unlisted_keys, team }| {
             ensure!(team.len() <= MAX_TEAMS, "it is over the limit of {MAX_TEAMS} teams");
-            let refuses_unlisted =
-                unlisted_keys.map_or(!team.is_empty(), |it| it == Unlisted::Refuse);
             let (mut teams, mut listed) = (BTreeMap::new(), HashMap::new());
             for Team { name, keys } in team {
                 ensure!(
@@ -91,8 +84,14 @@ impl LedgerPolicy {
                     "there are two teams called {name}"
                 );
             }
-            Ok(Self { teams, switches: Switches { caps_attempts: cap_attempts, refuses_unlisted } })
+            Ok(Self { teams, cap_attempts, unlisted_keys })
         })
+    }
+
+    /// The log `has_teams` also after the last has been emptied, which must not let strangers in.
+    pub(crate) fn switches(&self, has_teams: bool) -> Switches {
+        let refuses_unlisted = self.unlisted_keys.map_or(has_teams, |it| it == Unlisted::Refuse);
+        Switches { caps_attempts: self.cap_attempts, refuses_unlisted }
     }
 }
 

@@ -2,19 +2,18 @@
 
 use std::num::NonZeroU64;
 
-use plimsoll_canon::{Digest, PublicKey};
+use plimsoll_canon::Digest;
 use plimsoll_proto::v1::{Refusal, Violation};
 use plimsoll_receipt::{Roster, Summary};
 use plimsoll_tlog::{Action, Entry, KeyChange, Leaf, LogSigner, Tally, Time};
 use tonic::Code;
 
 use crate::{
+    authority::{Switches, authorise, removed},
     batch::{Batch, BatchBuilder},
     catalog,
     draft::Draft,
     error::Result,
-    index::{Owner, Subject},
-    policy::Switches,
     submission::{Content, Document, Event, Intent, Submission},
     teams::{self, Standing},
 };
@@ -98,79 +97,11 @@ impl<'a> Sequencer<'a> {
         }
     }
 
-    /// The history that a document extends, if there is one and its signer may write to it.
-    fn authorise(
-        &mut self,
-        document: &Document,
-        standing: Standing,
-    ) -> Result<Result<Option<Subject>, Refusal>> {
-        let (&Document { digest, key, intent, .. }, view) = (document, &mut self.draft.view);
-        let refuse = |code, message| Ok(Err(Refusal::new(code, message)));
-        if standing == Standing::Removed {
-            return Ok(Err(removed(&key)));
-        }
-        if let Some((_, owner)) =
-            view.seal(&digest)?.filter(|(_, owner)| !standing.may_write(&key, owner))
-        {
-            return refuse(
-                Code::AlreadyExists,
-                format!("this seal is already logged, by the key {}", owner.key),
-            );
-        }
-        let (target, verb) = match intent {
-            Intent::Seal { supersedes } => (supersedes, "supersede"),
-            Intent::Start { seal } => (Some(seal), "start"),
-            Intent::Attest { seal, .. } => (Some(seal), "attest"),
-        };
-        match target.map(|seal| view.seal(&seal)).transpose()? {
-            None => Ok(Ok(None)),
-            Some(None) => refuse(Code::NotFound, format!("the seal to {verb} is not in this log")),
-            Some(Some((history, owner))) if standing.may_write(&key, &owner) => {
-                Ok(Ok(Some(history)))
-            }
-            Some(Some((_, Owner { team: Some(_), .. }))) => refuse(
-                Code::PermissionDenied,
-                format!("only a key of the seal's team may {verb}, and {key} is none"),
-            ),
-            Some(Some((_, owner))) => refuse(
-                Code::PermissionDenied,
-                format!("only the key that sealed, {}, may {verb}", owner.key),
-            ),
-        }
-    }
-
-    /// What the operator's switches have against something new, which begins a history unless it has one.
-    fn objection(
-        &self,
-        key: &PublicKey,
-        standing: Standing,
-        history: Option<&Subject>,
-    ) -> Option<Refusal> {
-        let (message, reason) = match history {
-            None if self.switches.refuses_unlisted && standing == Standing::Unlisted => (
-                format!(
-                    "the key {key} is in no team of this registry; ask its operator to list it"
-                ),
-                "unlisted_key",
-            ),
-            Some(Subject { count, owner: Some(Owner { planned, .. }), .. })
-                if self.switches.caps_attempts && count >= planned =>
-            {
-                let message = format!(
-                    "this registry caps attempts at the {planned} that the seal planned; to go on, supersede it"
-                );
-                (message, "attempt_cap")
-            }
-            _ => return None,
-        };
-        Some(Refusal::new(Code::PermissionDenied, message).because(reason))
-    }
-
     /// Authorises first, then looks for a replay, so that a stranger's replay is refused too.
     fn decide_document(&mut self, submission: &Document, summary: &Summary) -> Result<Ruling> {
         let &Document { digest, key, intent, .. } = submission;
         let standing = Standing::of(&mut self.draft.view, &key)?;
-        let history = match self.authorise(submission, standing)? {
+        let history = match authorise(&mut self.draft.view, submission, standing)? {
             Ok(history) => history,
             Err(refusal) => return Ok(Ruling::Refused(refusal)),
         };
@@ -185,7 +116,8 @@ impl<'a> Sequencer<'a> {
         {
             return Ok(Ruling::replay(index));
         }
-        if let Some(refusal) = self.objection(&key, standing, history.as_ref().filter(|_| !is_seal))
+        if let Some(refusal) =
+            self.switches.objection(&key, standing, history.as_ref().filter(|_| !is_seal))
         {
             return Ok(Ruling::Refused(refusal));
         }
@@ -284,7 +216,7 @@ impl<'a> Sequencer<'a> {
             let refusal = match Standing::of(&mut self.draft.view, key)? {
                 Standing::Removed => Some(removed(key)),
                 // A record's own rules name its other signers, who may be outsiders.
-                standing => self.objection(key, standing, None).filter(|_| sequence == 0),
+                standing => self.switches.objection(key, standing, None).filter(|_| sequence == 0),
             };
             if let Some(refusal) = refusal {
                 return Ok(Ruling::Refused(refusal));
@@ -330,9 +262,4 @@ impl<'a> Sequencer<'a> {
         let index = self.draft.add(leaf, &self.batch.push(&bytes, document, label))?;
         Ok((index, bytes))
     }
-}
-
-fn removed(key: &PublicKey) -> Refusal {
-    let message = format!("the key {key} has been removed from its team, and may write no more");
-    Refusal::new(Code::PermissionDenied, message).because("removed_key")
 }

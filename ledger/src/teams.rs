@@ -3,7 +3,7 @@
 //!
 //! | key in the index | value |
 //! |---|---|
-//! | `T` name | the team's subject |
+//! | `T` name | the team's subject, and a digest of its keys |
 //! | `K` key | the subject and the sequence of the last roster that listed it |
 
 use std::collections::BTreeMap;
@@ -13,9 +13,8 @@ use plimsoll_receipt::Roster;
 
 use crate::{
     error::Result,
-    index::{Owner, View, inconsistent},
+    index::{Index, Owner, View, inconsistent},
     policy::LedgerPolicy,
-    store::Store,
 };
 
 /// What the log's teams say of a key.
@@ -56,37 +55,42 @@ impl Standing {
 pub(crate) fn add(view: &mut View<'_>, subject: &Digest, document: &[u8]) -> Result<()> {
     let Roster { team, sequence, keys } =
         Roster::from_canonical(document).ok_or_else(inconsistent)?;
-    view.set(&name_key(&team), &subject.0)?;
+    view.set(&name_key(&team), &[subject.0, digest_of(&keys).0].concat())?;
     let listed = [&subject.0[..], &sequence.to_be_bytes()].concat();
     keys.iter().try_for_each(|key| view.set(&member_key(key), &listed))
 }
 
 /// The subject of the team of this name.
 pub(crate) fn find(view: &mut View<'_>, name: &str) -> Result<Option<Digest>> {
-    Ok(Digest::try_from(view.get(&name_key(name))?).ok())
+    Ok(view.get(&name_key(name))?.first_chunk().copied().map(Digest))
 }
 
-/// The rosters that would make the log's teams the policy's. A team that has left it is emptied.
-pub(crate) fn changes(store: &Store, policy: &LedgerPolicy) -> Result<Vec<Roster>> {
-    let (mut view, mut logged) = (store.index.view(), BTreeMap::new());
-    for subject in store.index.values_under(b"T") {
-        let subject = Digest::try_from(&subject?[..]).map_err(|_| inconsistent())?;
-        let latest = view.subject(&subject)?.ok_or_else(inconsistent)?.latest;
-        let document = store.served(&mut view, latest, true)?.document;
-        let roster = Roster::from_canonical(&document).ok_or_else(inconsistent)?;
-        logged.insert(roster.team.clone(), roster);
+/// The rosters that would make the log's teams the policy's, and whether it then has any at all. A team
+/// that has left the policy is emptied.
+pub(crate) fn changes(index: &Index, policy: &LedgerPolicy) -> Result<(Vec<Roster>, bool)> {
+    let (mut view, mut logged) = (index.view(), BTreeMap::new());
+    for stored in index.under(b"T") {
+        let (key, value) = stored?;
+        let (&[subject, keys], []) = value.as_chunks() else { return Err(inconsistent()) };
+        let sequence = view.subject(&Digest(subject))?.ok_or_else(inconsistent)?.count;
+        logged.insert(String::from_utf8_lossy(&key[1..]).into_owned(), (sequence, Digest(keys)));
     }
-    let gone = logged.keys().filter(|name| !policy.teams.contains_key(*name));
-    let wanted = gone
-        .map(|name| (name, &[][..]))
-        .chain(policy.teams.iter().map(|(name, keys)| (name, &keys[..])));
-    let changed = wanted.filter(|(name, keys)| logged.get(*name).is_none_or(|it| it.keys != *keys));
-    let next = changed.map(|(name, keys)| Roster {
-        team: name.clone(),
-        sequence: logged.get(name).map_or(0, |it| it.sequence + 1),
-        keys: keys.to_vec(),
+    let gone =
+        logged.keys().filter(|name| !policy.teams.contains_key(*name)).map(|name| (name, &[][..]));
+    let wanted = gone.chain(policy.teams.iter().map(|(name, keys)| (name, &keys[..])));
+    let next = wanted.filter_map(|(name, keys)| match logged.get(name) {
+        Some((_, digest)) if *digest == digest_of(keys) => None,
+        last => Some(Roster {
+            team: name.clone(),
+            sequence: last.map_or(0, |it| it.0),
+            keys: keys.to_vec(),
+        }),
     });
-    Ok(next.collect())
+    Ok((next.collect(), !logged.is_empty() || !policy.teams.is_empty()))
+}
+
+fn digest_of(keys: &[PublicKey]) -> Digest {
+    Digest::of(&keys.iter().map(|key| &key.0[..]).collect::<Vec<_>>())
 }
 
 fn name_key(name: &str) -> Vec<u8> {

@@ -15,6 +15,7 @@ use tokio::sync::{OwnedSemaphorePermit, mpsc, oneshot};
 use tonic::Status;
 
 use crate::{
+    authority::Switches,
     draft::Draft,
     error::{Error, Result},
     floor::Floor,
@@ -75,6 +76,7 @@ pub(crate) struct Writer {
     log: Log,
     floor: Floor,
     policy: Option<Current<LedgerPolicy>>,
+    switches: Switches,
     pub keys: Arc<Keys>,
     pub guard: Arc<Guard>,
 }
@@ -91,7 +93,7 @@ impl Writer {
         policy.iter_mut().for_each(Current::mark_changed);
         let head = log.store.signed().head;
         log.store.advance(|| Ok(Signed { checkpoint: keys.sign(&head), head }))?;
-        Ok(Self { log, floor, policy, keys, guard })
+        Ok(Self { log, floor, policy, switches: Switches::default(), keys, guard })
     }
 
     pub(crate) fn store(&self) -> &Arc<Store> {
@@ -121,21 +123,26 @@ impl Writer {
         self.log.close()
     }
 
+    /// The rosters that must be logged before any other write.
+    fn adopt_policy(&mut self) -> Result<Vec<Roster>> {
+        let Some(policy) = self.policy.as_mut().filter(|it| it.has_changed().unwrap_or(false))
+        else {
+            return Ok(Vec::new());
+        };
+        let policy = Arc::clone(&policy.borrow_and_update());
+        let (rosters, has_teams) = teams::changes(&self.log.store.index, &policy)?;
+        self.switches = policy.switches(has_teams);
+        Ok(rosters)
+    }
+
     fn commit(mut self, jobs: Vec<Job>, bytes: usize) -> Result<Self> {
         let store = Arc::clone(self.store());
         let closed = self.guard.refusal().or(self.floor.refusal(bytes)?);
-        let is_open = closed.is_none();
+        // While nothing can be appended a change of policy waits, and no write passes it.
+        let rosters = if closed.is_none() { self.adopt_policy()? } else { Vec::new() };
         let mut sequencer =
             Sequencer::new(Draft::new(&store.index)?, self.log.batch(bytes), now(), closed);
-        let mut rosters = Vec::new();
-        if let Some(policy) = &mut self.policy {
-            // While nothing can be appended the change waits, and no write passes it.
-            if is_open && policy.has_changed().unwrap_or(false) {
-                let latest = Arc::clone(&policy.borrow_and_update());
-                rosters = teams::changes(&store, &latest)?;
-            }
-            sequencer.switches = policy.borrow().switches;
-        }
+        sequencer.switches = self.switches;
         rosters.iter().try_for_each(|roster| sequencer.change_team(roster, self.keys.current()))?;
         let submissions = jobs.iter().flat_map(|job| &job.submissions);
         let rulings: Vec<_> = submissions.map(|it| sequencer.decide(it)).collect::<Result<_>>()?;

@@ -67,6 +67,8 @@ pub fn follow_policy<F: DeserializeOwned, T: Send + Sync + 'static>(
     check: impl Fn(F) -> Result<T> + Send + 'static,
 ) -> Result<Current<T>> {
     reloading("policy", [path.to_owned()], move |[text]| {
+        // A command that has failed leaves such a file, and it would remove everyone.
+        ensure!(!text.trim().is_empty(), "it is empty; if that is meant, put a comment in it");
         // The parser's own report quotes the line, on which someone may have put a secret.
         let file = toml::from_str(text).map_err(|error| {
             let before = &text.as_bytes()[..error.span().map_or(0, |span| span.start)];

@@ -153,7 +153,7 @@ async fn a_backup_is_never_made_worse_and_a_bad_one_is_never_restored() {
         "restore --from backup --checkpoint newest --checkpoint forked --data a",
         "read-only",
     );
-    fs::write(registry.path("newest"), format!("\u{feff}{}\r\n", newest.replace('\n', "\r\n")))
+    fs::write(registry.path("newest"), format!("\u{feff}{}\r\n", newest.replace('\n', " \r\n")))
         .unwrap();
     fs::write(backup.join("journal"), &sound[..sound.len() - 100]).unwrap();
     registry.refused("fsck --data backup", "the backup is damaged");

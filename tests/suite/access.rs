@@ -361,7 +361,7 @@ fn nothing_crosses_a_network_unprotected_unless_the_operator_says_so() {
     let (registry, user) =
         (Registry::start(0), User::default().set("PLIMSOLL_TOKEN", &secret("ours")));
     issue_certificate(&user.path(""));
-    user.write("policy.toml", "");
+    user.write("policy.toml", "# Nobody.");
     user.refused(
         "serve --listen 0.0.0.0:0",
         "needs TLS (--tls-cert, --tls-key) and a policy (--policy);",

@@ -137,7 +137,10 @@ async fn a_seal_from_before_a_team_stays_its_authors_and_records_heed_a_removal(
     let colleague = colleague.set("PLIMSOLL_KEY", &key(2).to_pem());
     colleague.refused(RUN, "already logged");
 
-    reform(&registry, "");
+    reform(&registry, "# No teams.");
+    let stranger = member(&registry, 4);
+    stranger.write("seal.json", seal("mine").to_string());
+    stranger.refused("seal seal.json", "is in no team");
     let refusal =
         publish(&registry.client(0), &noted(read(&author, "r.json"), "later")).await.unwrap_err();
     assert_eq!((refusal.code(), &*refusal.reason), (Code::PermissionDenied, "removed_key"));
@@ -179,6 +182,7 @@ fn a_policy_that_is_faulty_changes_no_team() {
         (roster("a", &[1]) + &roster("a", &[2]), "two teams called a"),
         (roster("a b", &[1]), "a team's name is"),
         ("[[team]]\nname = \"a\"\nkeys = [\"AAAA\"]".into(), "key 1 of the team a is no Ed25519"),
+        ("\n".into(), "it is empty"),
         ("[[teams]]".into(), "line 1: unknown field `teams`"),
     ] {
         change(&registry.ledger, &registry.path("teams.toml"), &policy, cause);

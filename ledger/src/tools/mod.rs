@@ -29,7 +29,7 @@ fn known(paths: &[PathBuf]) -> Result<Vec<Known<'_>>> {
         let text = text.trim_start_matches('\u{feff}').trim();
         let note = match Receipt::parse(text.as_bytes()) {
             Ok(receipt) => receipt.checkpoint,
-            Err(_) => text.replace("\r\n", "\n") + "\n",
+            Err(_) => text.lines().flat_map(|line| [line.trim_end(), "\n"]).collect(),
         };
         let checkpoint = Checkpoint::unverified(&note)
             .with_context(|| format!("{} is neither a checkpoint nor a receipt", path.display()))?;
