@@ -146,9 +146,9 @@ impl Unsent {
         let aside = self.path.with_extension("refused");
         let path = if fs::rename(&self.path, &aside).is_ok() { &aside } else { &self.path };
         format!(
-            "The refused attestation of {} is kept in {}.",
-            self.saved.seal_hash,
-            path.display()
+            "The refused attestation is kept in {}, and is not sent again. Once the cause is put right: plimsoll attest {} RESULTS",
+            path.display(),
+            self.saved.seal_hash
         )
     }
 }

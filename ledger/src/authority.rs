@@ -42,7 +42,9 @@ pub(crate) fn authorise(
         Some(Some((history, owner))) if standing.may_write(&key, &owner) => Ok(Ok(Some(history))),
         Some(Some((_, Owner { team: Some(_), .. }))) => refuse(
             Code::PermissionDenied,
-            format!("only a key of the seal's team may {verb}, and {key} is none"),
+            format!(
+                "only a key of the seal's team may {verb}, and {key} is none; its history names that team"
+            ),
         ),
         Some(Some((_, owner))) => refuse(
             Code::PermissionDenied,
@@ -66,7 +68,7 @@ pub(crate) struct Switches {
 impl Switches {
     /// What they have against something new, which begins a history unless it has one.
     pub(crate) fn objection(
-        &self,
+        self,
         key: &PublicKey,
         standing: Standing,
         history: Option<&Subject>,

@@ -1,14 +1,16 @@
 //! Finding subjects. What a validator says about a document goes into its record's label:
 //!
 //! ```text
-//! label = status (1)  [ owner and name (16)  about (16)  planned  0x00  name  0x00  model ]
+//! label = status (1)  [ exact name (16)  about (16)  planned  0x00  name  0x00  model ]
 //! row   = length of the rest (2)  family (1)  subject (32)  author (16)  team (16)  about (16)  name  0x00  model
 //! ```
 //!
-//! Only a seal or an event 0 has the part in brackets. The owner is a seal's team, or else its author,
-//! and `about` stands for a seal's dataset or a record's seal. Each subject has a row. Rows are only ever
+//! Only a seal or an event 0 has the part in brackets. `about`
+//! stands for a seal's dataset or a record's seal. Each subject has a row. Rows are only ever
 //! appended, so they cost a write next to nothing, and a search reads them backwards. The two questions
 //! that clients ask all the time have lists of their own.
+
+use std::collections::BTreeSet;
 
 use plimsoll_canon::{Digest, Malformed, PublicKey};
 use plimsoll_proto::v1::{DocumentKind, Found, SearchRequest, SearchResponse};
@@ -42,9 +44,9 @@ fn folded(text: &str) -> String {
 }
 
 /// The label of a seal, or of an event 0.
-pub(crate) fn label(author: PublicKey, team: Option<Digest>, summary: &Summary) -> Vec<u8> {
+pub(crate) fn label(summary: &Summary) -> Vec<u8> {
     let Summary { name, model, about, planned, status } = summary;
-    let named = short(&[&team.map_or(author.0, |it| it.0), name.as_bytes()]);
+    let named = short(&[name.as_bytes()]);
     let about = about.map(|it| short(&[&it.0])).unwrap_or_default();
     let texts = format!("{planned}\0{}\0{}", folded(name), folded(model));
     [&[*status][..], &named, &about, texts.as_bytes()].concat()
@@ -102,8 +104,8 @@ pub(crate) fn add(
     let Opening { named, about, text, .. } =
         if family == Family::Team { Opening::default() } else { Opening::of(label)? };
     if family == Family::Seal {
-        view.file(Shelf::Names, &named, subject.first);
         for owner in [entry.key.0].into_iter().chain(team.map(|it| it.0)) {
+            view.file(Shelf::Names, &short(&[&owner, &named]), subject.first);
             view.file(Shelf::Groups, &short(&[&owner, &about]), subject.slot);
         }
     } else if about != Short::default() {
@@ -141,19 +143,17 @@ impl Groups<'_> {
     }
 }
 
-/// The newest seals of exactly this name that are one author's own, or of that author's team.
+/// The newest seals of exactly this name that one author has signed, or that are of that author's team.
 pub(crate) fn find_seals(store: &Store, author: &PublicKey, name: &str) -> Result<Vec<Digest>> {
-    let mut view = store.index.view();
-    let team = Standing::of(&mut view, author)?.team();
+    let (mut view, named) = (store.index.view(), short(&[name.as_bytes()]));
+    let owners =
+        Standing::of(&mut view, author)?.team().map(|it| it.0).into_iter().chain([author.0]);
     let filed = |owner: [u8; 32]| {
-        store.index.filed(Shelf::Names, &short(&[&owner, name.as_bytes()]), u64::MAX)
+        store.index.filed(Shelf::Names, &short(&[&owner, &named]), u64::MAX).take(MAX_NAMESAKES)
     };
-    // A key seals on its own only before it has joined a team.
-    let indexes = team.map(|it| it.0).into_iter().chain([author.0]).flat_map(filed);
-    indexes
-        .take(MAX_NAMESAKES)
-        .map(|index| Ok(store.leaf(&mut view, index?)?.entry()?.digest))
-        .collect()
+    let indexes: BTreeSet<u64> = owners.flat_map(filed).collect::<Result<_>>()?;
+    let newest = indexes.into_iter().rev().take(MAX_NAMESAKES);
+    newest.map(|index| Ok(store.leaf(&mut view, index)?.entry()?.digest)).collect()
 }
 
 struct Row<'a> {

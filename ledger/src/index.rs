@@ -8,8 +8,8 @@
 //! | `d` digest | the document's entry index; for a seal or an event 0, its [`Subject`] |
 //! | `r` seal, results digest | the index of the first attestation of those results |
 //! | `o` seal, key | that signer's open starts |
-//! | `n` label, index | nothing; the label stands for an author and a name |
-//! | `g` label, slot | nothing; the label stands for an author and a dataset, or for a record's seal |
+//! | `n` label, index | nothing; the label stands for an author or a team, and a name |
+//! | `g` label, slot | nothing; the label stands for one of those and a dataset, or for a record's seal |
 //! | `s` slot / 16 | 16 rows of the catalog |
 //! | `v` slot / 128 | 128 codes, each a validator's for a subject's latest verdict or its state |
 //! | `T`, `K` | see `teams` |
@@ -37,7 +37,7 @@ use crate::{
 const CACHE_BYTES: u64 = 64 << 20;
 const LOCATIONS_PER_GROUP: u64 = 16;
 /// Goes into every fingerprint, so that an index of another layout is rebuilt.
-const LAYOUT: u64 = 2;
+const LAYOUT: u64 = 3;
 const SUM: &[u8] = b"c";
 const LOCATION_BYTES: usize = 14;
 

@@ -90,7 +90,9 @@ impl LedgerPolicy {
 
     /// The log `has_teams` also after the last has been emptied, which must not let strangers in.
     pub(crate) fn switches(&self, has_teams: bool) -> Switches {
-        let refuses_unlisted = self.unlisted_keys.map_or(has_teams, |it| it == Unlisted::Refuse);
+        let refuses_unlisted = self
+            .unlisted_keys
+            .map_or(has_teams || !self.teams.is_empty(), |it| it == Unlisted::Refuse);
         Switches { caps_attempts: self.cap_attempts, refuses_unlisted }
     }
 }

@@ -29,6 +29,7 @@ use crate::{
 const GREETINGS: Duration = Duration::from_millis(300);
 /// Between a fault and the recovery, so that a disk which keeps failing is not hammered.
 const PAUSE: Duration = Duration::from_millis(250);
+const LOOK_AGAIN: Duration = Duration::from_secs(5);
 const RELEASE: Duration = Duration::from_secs(30);
 
 /// How a ledger is run.
@@ -168,12 +169,10 @@ impl Ledger {
     }
 }
 
-/// Has the writer log each change of the policy, without waiting for a submission.
+/// Has the writer log each change of the policy without waiting for a submission, also one that had to
+/// wait for room on the disk.
 async fn wake(queue: Queue, mut policy: Current<LedgerPolicy>) {
-    loop {
-        queue.push(Vec::new()).await.await.ok();
-        if policy.changed().await.is_err() {
-            return;
-        }
+    while !matches!(timeout(LOOK_AGAIN, policy.changed()).await, Ok(Err(_))) {
+        queue.nudge().await;
     }
 }

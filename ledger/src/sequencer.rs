@@ -116,9 +116,16 @@ impl<'a> Sequencer<'a> {
         {
             return Ok(Ruling::replay(index));
         }
-        if let Some(refusal) =
-            self.switches.objection(&key, standing, history.as_ref().filter(|_| !is_seal))
-        {
+        // No switch hides how a run that was announced has come out.
+        let was_started = match intent {
+            Intent::Attest { seal, .. } => {
+                self.switches.caps_attempts && view.open_starts(&seal, &key)? > 0
+            }
+            _ => false,
+        };
+        let objection =
+            self.switches.objection(&key, standing, history.as_ref().filter(|_| !is_seal));
+        if let Some(refusal) = objection.filter(|_| !was_started) {
             return Ok(Ruling::Refused(refusal));
         }
         let Some(signature) = submission.signature else { return Ok(Ruling::Admissible) };
@@ -148,11 +155,7 @@ impl<'a> Sequencer<'a> {
             }
         };
         let action = first.action;
-        let label = if is_seal {
-            catalog::label(key, standing.team(), summary)
-        } else {
-            vec![summary.status]
-        };
+        let label = if is_seal { catalog::label(summary) } else { vec![summary.status] };
         let (index, leaf) = self.append(&Leaf::Entry(first), &submission.canonical, &label)?;
         if let Intent::Seal { supersedes: Some(older) } = intent {
             self.append(&Leaf::Entry(entry(Action::Supersession, older, previous)), &[], &[])?;
@@ -234,11 +237,7 @@ impl<'a> Sequencer<'a> {
             };
             let entry =
                 Entry { action, time: self.time, subject, previous, digest, key, signature };
-            let label = if sequence == 0 {
-                catalog::label(key, None, summary)
-            } else {
-                vec![summary.status]
-            };
+            let label = if sequence == 0 { catalog::label(summary) } else { vec![summary.status] };
             previous = Some(self.append(&Leaf::Entry(entry), core, &label)?.0);
         }
         let (index, appended) =

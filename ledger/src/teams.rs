@@ -65,9 +65,13 @@ pub(crate) fn find(view: &mut View<'_>, name: &str) -> Result<Option<Digest>> {
     Ok(view.get(&name_key(name))?.first_chunk().copied().map(Digest))
 }
 
-/// The rosters that would make the log's teams the policy's, and whether it then has any at all. A team
-/// that has left the policy is emptied.
-pub(crate) fn changes(index: &Index, policy: &LedgerPolicy) -> Result<(Vec<Roster>, bool)> {
+/// Whether the log has ever had a team.
+pub(crate) fn exist(index: &Index) -> bool {
+    index.under(b"T").next().is_some()
+}
+
+/// The rosters that would make the log's teams the policy's. A team that has left it is emptied.
+pub(crate) fn changes(index: &Index, policy: &LedgerPolicy) -> Result<Vec<Roster>> {
     let (mut view, mut logged) = (index.view(), BTreeMap::new());
     for stored in index.under(b"T") {
         let (key, value) = stored?;
@@ -86,7 +90,7 @@ pub(crate) fn changes(index: &Index, policy: &LedgerPolicy) -> Result<(Vec<Roste
             keys: keys.to_vec(),
         }),
     });
-    Ok((next.collect(), !logged.is_empty() || !policy.teams.is_empty()))
+    Ok(next.collect())
 }
 
 fn digest_of(keys: &[PublicKey]) -> Digest {

@@ -2,7 +2,10 @@
 //! waits for one sync and a crowd shares it.
 
 use std::{
-    sync::Arc,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
     time::{SystemTime, UNIX_EPOCH},
 };
 
@@ -48,12 +51,14 @@ pub(crate) struct Job {
 pub(crate) struct Queue {
     jobs: mpsc::UnboundedSender<Option<Job>>,
     pub room: Allowance,
+    /// Whether a validator has said what it has seen.
+    is_greeted: Arc<AtomicBool>,
 }
 
 impl Queue {
     pub(crate) fn new() -> (Self, mpsc::UnboundedReceiver<Option<Job>>) {
         let (jobs, receiver) = mpsc::unbounded_channel();
-        (Self { jobs, room: Allowance::new(QUEUE_BYTES) }, receiver)
+        (Self { jobs, room: Allowance::new(QUEUE_BYTES), is_greeted: Arc::default() }, receiver)
     }
 
     /// Waits for room. The reply never comes if the writer has stopped.
@@ -62,9 +67,18 @@ impl Queue {
         submissions: Vec<Submission>,
     ) -> oneshot::Receiver<AppendResponse> {
         let room = self.room.take(submissions.iter().map(Submission::bytes).sum()).await;
+        self.is_greeted.store(true, Ordering::Relaxed);
         let (reply, response) = oneshot::channel();
         self.jobs.send(Some(Job { submissions, reply, room })).ok();
         response
+    }
+
+    /// Has the writer look at its policy. Until a validator has spoken the disk may be an old copy, on
+    /// which a change of teams would be a fork; that validator's first request then does the same.
+    pub(crate) async fn nudge(&self) {
+        if self.is_greeted.load(Ordering::Relaxed) {
+            self.push(Vec::new()).await.await.ok();
+        }
     }
 
     pub(crate) fn stop(&self) {
@@ -93,7 +107,9 @@ impl Writer {
         policy.iter_mut().for_each(Current::mark_changed);
         let head = log.store.signed().head;
         log.store.advance(|| Ok(Signed { checkpoint: keys.sign(&head), head }))?;
-        Ok(Self { log, floor, policy, switches: Switches::default(), keys, guard })
+        let switches =
+            Switches { caps_attempts: false, refuses_unlisted: teams::exist(&log.store.index) };
+        Ok(Self { log, floor, policy, switches, keys, guard })
     }
 
     pub(crate) fn store(&self) -> &Arc<Store> {
@@ -130,9 +146,8 @@ impl Writer {
             return Ok(Vec::new());
         };
         let policy = Arc::clone(&policy.borrow_and_update());
-        let (rosters, has_teams) = teams::changes(&self.log.store.index, &policy)?;
-        self.switches = policy.switches(has_teams);
-        Ok(rosters)
+        self.switches = policy.switches(teams::exist(&self.log.store.index));
+        teams::changes(&self.log.store.index, &policy)
     }
 
     fn commit(mut self, jobs: Vec<Job>, bytes: usize) -> Result<Self> {

@@ -79,6 +79,11 @@ pub fn folder_of(path: &Path) -> &Path {
     path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
+/// A path for a message, unless nothing is there: it may then be the secret whose file was asked for.
+pub(crate) fn shown(path: &Path) -> String {
+    if path.exists() { path.display().to_string() } else { "a file that does not exist".into() }
+}
+
 /// Reads a trust policy.
 pub fn read_policy(path: &Path) -> anyhow::Result<plimsoll_tlog::Policy> {
     let read =

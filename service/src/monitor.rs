@@ -36,6 +36,12 @@ impl Monitor {
         let Some(address) = self.metrics_listen else { return Ok(()) };
         let metrics = PrometheusBuilder::new().set_buckets(&SECONDS)?.install_recorder()?;
         set_ready(false);
+        // A series that begins at 1 shows no increase.
+        for reason in
+            ["overload", "rate_limit", "unauthenticated", "unavailable", "disk_full", "halted"]
+        {
+            counter!("plimsoll_refusals_total", "reason" => reason).increment(0);
+        }
         let (listener, upkeep) = (options.bind(address, true)?, metrics.clone());
         tokio::spawn(async move {
             loop {

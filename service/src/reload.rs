@@ -17,6 +17,8 @@ use serde::de::DeserializeOwned;
 use tokio::sync::watch;
 
 const POLL: Duration = Duration::from_millis(500);
+/// Any token is longer, with its quotes.
+const LONGEST_WORD: usize = 17;
 const MAX_BYTES: u64 = 4 << 20;
 
 /// The latest sound value of some settings.
@@ -28,7 +30,7 @@ pub(crate) fn reloading<T: Send + Sync + 'static, const N: usize>(
     paths: [PathBuf; N],
     parse: impl Fn(&[String; N]) -> Result<T> + Send + 'static,
 ) -> Result<Current<T>> {
-    let names = paths.each_ref().map(|path| path.display().to_string()).join(" and ");
+    let names = paths.each_ref().map(|path| crate::files::shown(path)).join(" and ");
     let read_all = move || {
         let texts = paths.iter().map(|path| read(path).map_err(|error| format!("{error:#}")));
         texts.collect::<Result<Vec<_>, _>>().map(|it| <[_; N]>::try_from(it).expect("one for each"))
@@ -36,7 +38,9 @@ pub(crate) fn reloading<T: Send + Sync + 'static, const N: usize>(
     let load = move |texts: &Result<[String; N], String>| {
         let loaded = texts.as_ref().map_err(|error| anyhow!("{error}")).and_then(&parse);
         metrics::gauge!("plimsoll_config_stale", "config" => config).set(u8::from(loaded.is_err()));
-        loaded.map(Arc::new).with_context(|| format!("cannot load {names}"))
+        loaded
+            .map(Arc::new)
+            .with_context(|| format!("cannot load the {config} settings in {names}"))
     };
     let mut loaded = read_all();
     let (sender, current) = watch::channel(load(&loaded)?);
@@ -69,10 +73,15 @@ pub fn follow_policy<F: DeserializeOwned, T: Send + Sync + 'static>(
     reloading("policy", [path.to_owned()], move |[text]| {
         // A command that has failed leaves such a file, and it would remove everyone.
         ensure!(!text.trim().is_empty(), "it is empty; if that is meant, put a comment in it");
-        // The parser's own report quotes the line, on which someone may have put a secret.
+        // The parser's own report quotes the line and the value, where someone may have put a secret.
         let file = toml::from_str(text).map_err(|error| {
             let before = &text.as_bytes()[..error.span().map_or(0, |span| span.start)];
-            anyhow!("line {}: {}", before.split(|byte| *byte == b'\n').count(), error.message())
+            let words = error
+                .message()
+                .split(' ')
+                .map(|word| if word.len() > LONGEST_WORD { "…" } else { word });
+            let line = before.split(|byte| *byte == b'\n').count();
+            anyhow!("line {line}: {}", words.collect::<Vec<_>>().join(" "))
         });
         check(file?)
     })

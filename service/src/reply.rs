@@ -44,6 +44,6 @@ pub fn refusal(refusal: &Refusal) -> Response {
     } else if status == StatusCode::UNAUTHORIZED {
         response.headers_mut().insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
     }
-    response.extensions_mut().insert(refusal.code());
+    response.extensions_mut().insert(refusal.clone());
     response
 }

@@ -1,8 +1,8 @@
 //! Bearer tokens: a client's for a validator, and a validator's for the ledger.
 
-use std::{fs, io::ErrorKind, path::Path};
+use std::{fs, path::Path};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use axum::http::{HeaderMap, HeaderName, HeaderValue, header::AUTHORIZATION};
 use plimsoll_canon::Digest;
 
@@ -38,17 +38,8 @@ impl Token {
 
     /// Reads the token from a file of one line.
     pub fn read(path: &Path) -> Result<Self> {
-        let text = match fs::read_to_string(path) {
-            // Whoever took the option for the token itself must not find that in a log.
-            Err(error) if error.kind() == ErrorKind::NotFound && path.components().count() == 1 => {
-                bail!(
-                    "there is no such token file; the option takes a file's name, and not the token"
-                )
-            }
-            text => text.map_err(anyhow::Error::from),
-        };
-        let token = text.and_then(|text| Self::parse(&text));
-        token.with_context(|| format!("cannot read the token in {}", path.display()))
+        let read = || Self::parse(&fs::read_to_string(path)?);
+        read().with_context(|| format!("cannot read the token in {}", files::shown(path)))
     }
 
     /// The digest of the token in a request, if it has an `Authorization` at all.

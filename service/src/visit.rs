@@ -16,6 +16,8 @@ pub(crate) struct Visit {
     /// With none, it leaves no trace.
     route: Option<Cow<'static, str>>,
     caller: Option<Arc<str>>,
+    /// Until there is a reply, that the caller has left.
+    code: Code,
 }
 
 impl Visit {
@@ -25,44 +27,42 @@ impl Visit {
         request: &mut Parts,
     ) -> (Self, Result<(), Refusal>) {
         let (id, is_grpc) = (RequestId::of(&request.headers), is_grpc(&request.headers));
-        let visit = Self { id, began: Instant::now(), is_grpc, route: None, caller: None };
-        let Some(door) = door else { return (visit, Ok(())) };
-        let Admission { route, caller, outcome } = door.admit(request);
-        (Self { route: Some(route), caller, ..visit }, outcome)
+        let (route, caller, outcome) = match door.map(|door| door.admit(request)) {
+            Some(Admission { route, caller, outcome }) => (Some(route), caller, outcome),
+            None => (None, None, Ok(())),
+        };
+        (Self { id, began: Instant::now(), is_grpc, route, caller, code: Code::Cancelled }, outcome)
     }
 
     /// Runs `serving` under the request's id. A stream is timed to the start of its reply.
     pub(crate) async fn answer(
-        self,
+        mut self,
         serving: impl Future<Output = Result<Response, Refusal>>,
     ) -> Response {
         let mut response = match RequestId::keep(Some(self.id.clone()), serving).await {
             Ok(response) => response,
-            Err(refusal) => {
-                self.route.as_ref().inspect(|_| count_refusal(&refusal));
-                if self.is_grpc {
-                    Status::from(refusal).into_http()
-                } else {
-                    reply::refusal(&refusal)
-                }
-            }
+            Err(refusal) if self.is_grpc => Status::from(refusal).into_http(),
+            Err(refusal) => reply::refusal(&refusal),
         };
         response.headers_mut().extend([self.id.header()]);
-        if let Some(route) = self.route {
-            let (code, elapsed) = (code_name(code_of(&response)), self.began.elapsed());
-            let (caller, micros) =
-                (self.caller.as_deref(), u64::try_from(elapsed.as_micros()).ok());
-            tracing::info!(target: "request", request_id = %self.id, route = &*route, caller, code, micros, "answered");
-            histogram!("plimsoll_request_seconds", "route" => route.clone()).record(elapsed);
-            counter!("plimsoll_requests_total", "route" => route, "code" => code).increment(1);
-        }
+        // A call that fails before its first message has its status among the headers.
+        let in_grpc = Status::from_header_map(response.headers()).map(Refusal::from);
+        let refusal = in_grpc.or_else(|| response.extensions_mut().remove());
+        let refusal = refusal.filter(|it| it.code() != Code::Ok && self.route.is_some());
+        self.code = refusal.inspect(count_refusal).map_or(Code::Ok, |it| it.code());
         response
     }
 }
 
-/// A call that fails before its first message has its status among the headers.
-fn code_of(response: &Response) -> Code {
-    let in_grpc = response.headers().get("grpc-status").map(|it| Code::from_bytes(it.as_bytes()));
-    let otherwise = if response.status().is_success() { Code::Ok } else { Code::Unknown };
-    in_grpc.or(response.extensions().get().copied()).unwrap_or(otherwise)
+/// What a caller has sent may be logged although it has hung up, so that visit must leave a trace too.
+impl Drop for Visit {
+    fn drop(&mut self) {
+        let Some(route) = self.route.take() else { return };
+        let route = if self.code == Code::Unimplemented { "other".into() } else { route };
+        let (code, elapsed) = (code_name(self.code), self.began.elapsed());
+        let (caller, micros) = (self.caller.as_deref(), u64::try_from(elapsed.as_micros()).ok());
+        tracing::info!(target: "request", request_id = %self.id, route = &*route, caller, code, micros, "answered");
+        histogram!("plimsoll_request_seconds", "route" => route.clone()).record(elapsed);
+        counter!("plimsoll_requests_total", "route" => route, "code" => code).increment(1);
+    }
 }

@@ -323,3 +323,25 @@ async fn a_backup_stands_in_for_a_damaged_part_of_the_log_and_takes_the_rest() {
     registry.restart_ledger().unwrap();
     write(&registry, promises, 5).await.judge(&registry).unwrap();
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_stale_ledger_logs_no_change_of_teams_before_a_validator_has_spoken() {
+    let mut registry = Registry::start(1);
+    let promises = outgrown(&mut registry).await;
+    roll_back(&mut registry);
+    registry.validators[0].signal(rustix::process::Signal::STOP);
+    let teams = |name| {
+        format!(
+            "unlisted_keys = 'allow'\n[[team]]\nname = '{name}'\nkeys = ['{}']",
+            key(2).public_key()
+        )
+    };
+    fs::write(registry.path("teams.toml"), teams("a")).unwrap();
+    registry.restart_ledger_under(&["env", "PLIMSOLL_POLICY=teams.toml"]).unwrap();
+    fs::write(registry.path("teams.toml"), teams("b") + "\n[[team]]\nname = 'c'\nkeys = []")
+        .unwrap();
+    registry.ledger.await_log("reloaded");
+    registry.validators[0].signal(rustix::process::Signal::CONT);
+    registry.ledger.await_log("writes are halted");
+    assert_halted(&registry, &promises).await;
+}

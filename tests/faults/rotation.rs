@@ -111,6 +111,7 @@ async fn after_a_leak_true_receipts_are_refreshed_and_the_thiefs_are_not() {
     author.write("policy", witness.policy());
     author.write("seal.json", seal("a").to_string());
     let sealed = author.json("seal seal.json --out receipt.json --trust policy", 0);
+    author.json("audit --trust policy --mirror copy", 0);
     let accomplice = User::of(&thief, &key(1));
     accomplice.write("seal.json", seal("backdated").to_string());
     accomplice.json("seal seal.json --out forged.json", 0);
@@ -148,7 +149,7 @@ async fn after_a_leak_true_receipts_are_refreshed_and_the_thiefs_are_not() {
     assert_eq!(dated(&reader.json("verify receipt.json --offline", 0)), dated(&sealed));
     reader.write("forged.json", accomplice.read("forged.json"));
     reader.refused("history forged.json", "does not contain its checkpoint");
-    let notes = reader.json("audit", 0)["notes"].to_string();
+    let notes = reader.json("audit --mirror copy", 0)["notes"].to_string();
     assert!(
         notes.contains("has leaked")
             && notes.contains("disowns a checkpoint under it, of size 1000")

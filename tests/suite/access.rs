@@ -338,14 +338,25 @@ fn a_user_needs_the_authority_and_a_token_and_neither_log_has_a_secret() {
     let ledger_token = fs::read_to_string(registry.path("secrets/validator.token")).unwrap();
     let mut validator = std::process::Command::new(program("plimsoll-validator"));
     validator.env("PLIMSOLL_LEDGER_TOKEN", ledger_token.trim());
+    let tls_key = fs::read_to_string(registry.path("tls.key")).unwrap();
+    let confused =
+        User::default().set("PLIMSOLL_TLS_KEY", &tls_key).set("PLIMSOLL_TLS_CERT", "tls.crt");
+    let confused = [
+        confused.run("serve").stderr,
+        confused.set("PLIMSOLL_KEY_FILE", &tls_key).run("serve --help").stdout,
+    ];
     let (misled, help) = (Ran::of(&mut validator).stderr, Ran::of(validator.arg("--help")).stdout);
-    assert!(mistaken.contains("no such token file") && misled.contains("no such token file"));
+    assert!(
+        mistaken.contains("a file that does not exist")
+            && misled.contains("a file that does not exist")
+    );
     let seen = [
         registry.ledger.log(),
         registry.validators[0].log(),
         ours.read("env"),
         ours.run("--help").stdout,
         mistaken,
+        confused.concat(),
         misled,
         help,
     ]
@@ -371,7 +382,7 @@ fn nothing_crosses_a_network_unprotected_unless_the_operator_says_so() {
         "needs TLS (--tls-cert, --tls-key);",
     );
     user.refused("serve --listen 0.0.0.0:0 --tls-cert tls.crt --tls-key tls.key", "needs a policy");
-    user.refused("serve --tls-cert ca.pem --tls-key tls.key", "cannot load ca.pem and tls.key");
+    user.refused("serve --tls-cert ca.pem --tls-key tls.key", "settings in ca.pem and tls.key");
     user.refused(
         &format!("witness --name w --log-key {} --listen 0.0.0.0:0", registry.log_key),
         "needs TLS",
@@ -401,6 +412,7 @@ fn a_faulty_policy_is_refused_by_its_line_and_never_quoted() {
             format!("[[token]]\nname = \"a\"\nrights = \"read\"\nsha256 = \"{}\"", secret("a")),
             "number 1: `sha256` must be",
         ),
+        (format!("token = \"{}\"", secret("a")), "line 1: invalid type: string …"),
         (sound.repeat(2), "number 2: an earlier one has this `sha256`"),
         (sound.replace("read", "admin"), "expected `read` or `write`"),
         (format!("{sound}rate = 0"), "from 0.001 to a million"),
@@ -431,8 +443,7 @@ async fn a_new_policy_takes_hold_at_once_also_on_open_streams_and_a_faulty_one_n
         .await
         .unwrap()
         .into_inner();
-    let (sender, requests) = tokio::sync::mpsc::unbounded_channel();
-    let requests = stream::unfold(requests, async |mut it| Some((it.recv().await?, it)));
+    let requests = stream::pending::<v1::SubmitStreamRequest>();
     let mut replies = client.submit_stream(requests).await.unwrap().into_inner();
 
     change(validator, &policy, "[[token]", "the last settings stand");
@@ -447,7 +458,6 @@ async fn a_new_policy_takes_hold_at_once_also_on_open_streams_and_a_faulty_one_n
     );
     ours.json("seal seal.json --token-file new.token", 0);
     ours.refused("list", "does not know the token");
-    sender.send(signed(&seal("b"), &key(1)).into()).unwrap();
     assert_eq!(replies.message().await.unwrap_err().code(), Code::Unauthenticated);
     assert_eq!(watch.message().await.unwrap_err().code(), Code::Unauthenticated);
 

@@ -9,9 +9,7 @@ use plimsoll_tests::{
     User,
     documents::{canonical, hash, key},
 };
-use plimsoll_tlog::{
-    Action, Checkpoint, Entry, Family, Hash, Layer, Leaf, LogSigner, Prover, Tally, Time,
-};
+use plimsoll_tlog::{Action, Checkpoint, Entry, Hash, Layer, Leaf, LogSigner, Prover, Tally, Time};
 use serde_json::Value;
 
 pub(crate) fn signer() -> LogSigner {
@@ -83,13 +81,12 @@ impl Forger {
         })
     }
 
-    /// Logs a team's next roster. There is one team at most.
+    /// Logs a team's next roster.
     pub(crate) fn team(self, name: &str, seeds: &[u8]) -> Self {
-        let earlier: Vec<_> = self
-            .entries()
-            .filter(|it| it.action.family() == Family::Team)
-            .map(|it| it.subject)
-            .collect();
+        let is_ours =
+            |document: &[u8]| Roster::from_canonical(document).is_some_and(|it| it.team == name);
+        let earlier: Vec<_> =
+            self.leaves.iter().filter(|it| is_ours(&it.1)).map(|it| Digest::of(&[&it.1])).collect();
         let (mut keys, sequence) = (
             seeds.iter().map(|it| key(*it).public_key()).collect::<Vec<_>>(),
             earlier.len() as u64,

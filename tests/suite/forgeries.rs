@@ -229,6 +229,8 @@ fn a_key_writes_for_a_team_only_while_the_log_has_it_there() {
     caught(late.clone(), 1, &[&[0, 2], &[1, 3]], "authority", "authority authority");
     caught(late, 1, &[&[0], &[1, 3]], "completeness", "authority authority");
 
+    caught(tried().team("t", &[2]).team("u", &[2]), 0, &[&[0, 1]], "", "authority");
+
     // A seal that leaves its team out escapes the team's searches, and only an audit sees that.
     caught(Forger::default().team("t", &[1]).log(&seal("a")), 1, &[&[1]], "", "authority");
 }

@@ -60,6 +60,8 @@ async fn the_metrics_tell_what_happened() {
         (validator, r#"requests_total{route="other",code="not_found"}"#, 1),
         (validator, r#"request_seconds_bucket{route="Submit",le="+Inf"}"#, 6),
         (validator, r#"refusals_total{reason="invalid_argument"}"#, 1),
+        (validator, r#"refusals_total{reason="not_found"}"#, 2),
+        (ledger, r#"refusals_total{reason="halted"}"#, 0),
         (validator, r#"submissions_total{outcome="duplicate"}"#, 1),
         (validator, "queue_bytes", 0),
         (validator, "queue_limit_bytes", 32 << 20),
@@ -132,6 +134,16 @@ async fn one_id_finds_a_request_in_both_logs() {
     }
     let decided = &of(&registry.ledger, "job-17")[0];
     assert_eq!([&decided["index"], &decided["logged"]], [2, 1]);
+
+    // A caller that hangs up is in the log all the same.
+    registry.ledger.signal(rustix::process::Signal::STOP);
+    tokio::time::timeout(Duration::from_secs(1), client.submit(named("gone", "d")))
+        .await
+        .unwrap_err();
+    eventually(async || {
+        of(&registry.validators[0], "gone").iter().any(|it| it["code"] == "cancelled")
+    })
+    .await;
 }
 
 #[tokio::test(flavor = "multi_thread")]

@@ -5,7 +5,7 @@ use std::fs;
 use futures_util::future::join_all;
 use plimsoll_tests::{
     Registry, User,
-    documents::{attestation, hash, key, seal, signed, start, superseding},
+    documents::{attestation, hash, key, seal, signed, start, superseding, with},
     records::{noted, read, with_plan},
 };
 use serde_json::Value;
@@ -74,6 +74,7 @@ fn a_colleague_attests_until_removed_and_the_receipt_shows_why_each_could() {
     registry.ledger.kill();
     fs::remove_dir_all(registry.path("data/index")).unwrap();
     registry.restart_ledger().unwrap();
+    stranger.refused("seal seal.json", "is in no team of this registry");
     author.refused("seal new.json", "has been removed from its team");
     let audit = ci.json("audit", 0);
     assert_eq!([&audit["teams"], &audit["attempts"]], [2, 3]);
@@ -100,7 +101,7 @@ async fn a_team_shares_its_names_and_its_siblings_and_each_key_closes_its_own_st
         "abandoned_runs no_start_logged signed_by_colleague"
     );
 
-    let edited = plimsoll_tests::documents::with(seal("a"), "/planned_attempts", 9.into());
+    let edited = with(seal("a"), "/planned_attempts", 9.into());
     for user in [&ci, &stranger] {
         user.write("edited.json", edited.to_string());
     }
@@ -134,6 +135,10 @@ async fn a_seal_from_before_a_team_stays_its_authors_and_records_heed_a_removal(
     reform(&registry, &roster("evals", &[1, 2]));
     author.json(RUN, 0);
     author.json("record publish r.json", 0);
+    author.write("edited.json", with(seal("a"), "/planned_attempts", 9.into()).to_string());
+    author.refused("seal edited.json", "has already sealed a different claim");
+    author.write("other.json", seal("other").to_string());
+    assert_eq!(each(&author.json("seal other.json", 0)["disclosures"], "kind"), "sibling_seals");
     let colleague = colleague.set("PLIMSOLL_KEY", &key(2).to_pem());
     colleague.refused(RUN, "already logged");
 
@@ -171,6 +176,18 @@ async fn a_cap_holds_in_a_race_and_stops_a_run_before_it_begins() {
     assert!(!author.path("out.jsonl").exists());
     author.write("seal.json", superseding("a", &seal("a")).to_string());
     assert_eq!(author.json(RUN, 0)["attempt"], 1);
+
+    // Runs that began in time all get their attempts, so the cap cannot be used to pick the best.
+    let (client, newer) = (registry.client(0), hash(&superseding("a", &seal("a"))));
+    for document in
+        (1..=3).map(|it| start(newer, it)).chain((1..=3).map(|it| attestation(newer, it, "0")))
+    {
+        submit(&client, &document).await.unwrap();
+    }
+    assert!(
+        each(&author.json("history seal.json", 0)["disclosures"], "kind")
+            .contains("more_than_planned")
+    );
 }
 
 #[test]

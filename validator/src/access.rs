@@ -1,13 +1,14 @@
 //! The rights that each route needs. A request that fits no rule never reaches a handler, so a new
 //! route does not work until it has one.
 
-use std::sync::Arc;
+use std::{future::pending, sync::Arc};
 
 use axum::http::{Method, request::Parts};
+use futures_util::{Stream, StreamExt, stream};
 use plimsoll_canon::Digest;
 use plimsoll_proto::v1::{Refusal, registry_server::SERVICE_NAME};
 use plimsoll_service::{Admission, Current, Door, Token};
-use tonic::Code;
+use tonic::{Code, Status};
 
 use crate::policy::{AccessPolicy, Grant, Rights};
 
@@ -44,7 +45,7 @@ pub(crate) struct Access(pub Option<Current<AccessPolicy>>);
 
 impl Door for Access {
     fn admit(&self, request: &mut Parts) -> Admission {
-        let Some((route, needs)) = rule(request) else {
+        let Some((route, needs)) = rule(&request.method, request.uri.path()) else {
             let code = if plimsoll_service::is_grpc(&request.headers) {
                 Code::Unimplemented
             } else {
@@ -73,11 +74,10 @@ impl Door for Access {
     }
 }
 
-fn rule(request: &Parts) -> Option<(&'static str, Rights)> {
-    let path = request.uri.path();
+pub(crate) fn rule(method: &Method, path: &str) -> Option<(&'static str, Rights)> {
     let rpc =
         path.strip_prefix('/').and_then(|it| it.strip_prefix(SERVICE_NAME)?.strip_prefix('/'));
-    let method = if request.method == Method::HEAD { &Method::GET } else { &request.method };
+    let method = if method == Method::HEAD { &Method::GET } else { method };
     RULES.into_iter().find(|(route, _)| match route.split_once(' ') {
         None => rpc == Some(route),
         Some((verb, start)) => {
@@ -86,7 +86,7 @@ fn rule(request: &Parts) -> Option<(&'static str, Rights)> {
     })
 }
 
-/// Someone who was let in. A stream asks again for each message, so that it ends with its token.
+/// Someone who was let in.
 #[derive(Clone)]
 pub(crate) struct Caller {
     policy: Option<Current<AccessPolicy>>,
@@ -99,8 +99,25 @@ impl Caller {
         request.extensions().get::<Self>().expect("every request comes through the door").clone()
     }
 
+    /// Ends a stream with a refusal as soon as the caller has lost its rights, even if it is silent.
+    pub(crate) fn while_allowed<T>(
+        self,
+        items: impl Stream<Item = Result<T, Status>>,
+    ) -> impl Stream<Item = Result<T, Status>> {
+        let mut watching = self.clone();
+        let revoked = async move {
+            while watching.check().is_ok() {
+                let Some(policy) = &mut watching.policy else { return pending().await };
+                policy.changed().await.expect("the file is followed for as long as anyone looks");
+            }
+        };
+        let refusal =
+            stream::once(async move { stream::iter(self.check().err().map(|it| Err(it.into()))) });
+        items.take_until(revoked).chain(refusal.flatten())
+    }
+
     /// Fails unless the caller still has its rights.
-    pub(crate) fn check(&self) -> Result<Option<Arc<Grant>>, Refusal> {
+    fn check(&self) -> Result<Option<Arc<Grant>>, Refusal> {
         self.grant()?.map(|grant| self.suffices(&grant).map(|()| grant)).transpose()
     }
 

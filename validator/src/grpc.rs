@@ -37,10 +37,9 @@ pub(crate) fn routes(validator: Arc<Validator>, shutdown: CancellationToken) -> 
     router.into()
 }
 
-/// Counts it. Logs the code and the rules alone: even a path can hold a user's text.
+/// Logs the code and the rules alone: even a path can hold a user's text.
 pub(crate) fn note(refusal: &Refusal) {
     let rules = || refusal.violations.iter().take(8).map(|it| &*it.rule).collect::<Vec<_>>();
-    plimsoll_service::monitor::count_refusal(refusal);
     tracing::debug!(code = ?refusal.code(), rules = ?rules(), "refused");
 }
 
@@ -161,8 +160,7 @@ impl Registry for Rpcs {
         let (validator, subject) =
             (Arc::clone(&self.validator), optional_digest("subject", &subject)?);
         let entries = crate::watch::entries(validator, start_index, subject, self.shutdown.clone());
-        let allowed = entries.map(move |entry| caller.check().map_err(Status::from).and(entry));
-        Ok(Response::new(allowed.boxed()))
+        Ok(Response::new(caller.while_allowed(entries).boxed()))
     }
 
     async fn get_cosigned_checkpoints(

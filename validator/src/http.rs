@@ -6,7 +6,7 @@ use axum::{
     Router,
     body::Body,
     extract::{DefaultBodyLimit, Path, Request, State},
-    http::{HeaderValue, Uri, header},
+    http::{HeaderValue, Method, Uri, header},
     middleware::{self, Next},
     response::{IntoResponse, Response},
     routing::{get, post},
@@ -35,14 +35,24 @@ type Reply = Result<Response, Refused>;
 
 pub(crate) fn routes(validator: Arc<Validator>) -> Router {
     let bundles = get(tile).layer(CompressionLayer::new().quality(CompressionLevel::Fastest));
-    Router::new()
-        .route("/checkpoint", get(checkpoint).post(report))
-        .route("/cosigned", get(cosigned))
-        .route("/tile/entries/{*rest}", bundles.clone())
-        .route("/tile/documents/{*rest}", bundles)
-        .route("/tile/{*rest}", get(tile))
-        .route("/document/{hex}", get(document))
-        .route("/submit", post(submit))
+    let table = [
+        (Method::GET, "/checkpoint", get(checkpoint)),
+        (Method::POST, "/checkpoint", post(report)),
+        (Method::GET, "/cosigned", get(cosigned)),
+        (Method::GET, "/tile/entries/{*rest}", bundles.clone()),
+        (Method::GET, "/tile/documents/{*rest}", bundles),
+        (Method::GET, "/tile/{*rest}", get(tile)),
+        (Method::GET, "/document/{hex}", get(document)),
+        (Method::POST, "/submit", post(submit)),
+    ];
+    let router = table.into_iter().fold(Router::new(), |router, (method, path, handler)| {
+        assert!(
+            crate::access::rule(&method, path).is_some(),
+            "{method} {path} has no rule of access"
+        );
+        router.route(path, handler)
+    });
+    router
         .fallback(async || missing())
         .layer(middleware::from_fn(keep_private))
         .layer(DefaultBodyLimit::disable())

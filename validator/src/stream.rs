@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use futures_util::{Stream, StreamExt, future::join_all, stream};
 use plimsoll_proto::v1::{self, Refusal};
-use plimsoll_service::{Allowance, RequestId};
+use plimsoll_service::{Allowance, RequestId, monitor::count_refusal};
 use prost::Message;
 use tokio::sync::{OwnedSemaphorePermit, mpsc};
 use tokio_stream::wrappers::UnboundedReceiverStream;
@@ -40,6 +40,7 @@ pub(crate) fn answer(
     let sender = Arc::clone(&validator);
     tokio::spawn(RequestId::keep(RequestId::current(), async move {
         let [checking, owing] = [CHECKING_BYTES, OWED_BYTES].map(Allowance::new);
+        let requests = caller.clone().while_allowed(requests);
         let admitted = requests.take_until(shutdown.cancelled()).then(move |request| {
             let room = checking.take(request.as_ref().map_or(0, Message::encoded_len));
             let caller = caller.clone();
@@ -86,7 +87,7 @@ pub(crate) fn answer(
                 Err(refusal) => Err(refusal),
             };
             drop(room);
-            Ok(answer.inspect_err(crate::grpc::note).into())
+            Ok(answer.inspect_err(crate::grpc::note).inspect_err(count_refusal).into())
         }
     })
 }

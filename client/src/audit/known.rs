@@ -16,6 +16,8 @@ pub(super) struct Known {
     note: String,
     /// Whether the audit is of no use unless it reaches this far.
     is_demanded: bool,
+    /// A mirror may be from before the log changed its key. It then proves nothing against the log.
+    is_signed: bool,
 }
 
 /// Gathers all there are, and notes the witnesses that say nothing. `cosigned` is the source's own.
@@ -35,15 +37,20 @@ pub(super) fn gather(
             head: checkpoint.head,
             note: note.clone(),
             is_demanded,
+            is_signed: true,
         })
     };
     let (mut all, mut notes) = (Vec::new(), Vec::new());
-    let mirrored = mirror.and_then(Mirror::checkpoint).map(|note| ("the mirror".to_owned(), note));
-    for (holder, note) in audit.checkpoints.iter().chain(&mirrored) {
-        all.push(
-            known(holder, note, true)
-                .ok_or_else(|| Error::Usage(format!("{holder} is not of the log {origin}")))?,
-        );
+    let foreign = |holder: &str| Error::Usage(format!("{holder} is not of the log {origin}"));
+    for (holder, note) in &audit.checkpoints {
+        all.push(known(holder, note, true).ok_or_else(|| foreign(holder))?);
+    }
+    if let Some(note) = mirror.and_then(Mirror::checkpoint) {
+        let (holder, claimed) =
+            ("the mirror", Checkpoint::unverified(&note).ok().filter(|it| it.origin == origin));
+        let head = claimed.ok_or_else(|| foreign(holder))?.head;
+        let is_signed = known(holder, &note, true).is_some();
+        all.push(Known { holder: holder.into(), head, note, is_demanded: true, is_signed });
     }
     all.extend(memory.recall().and_then(|(_, note)| known("this home", &note, false)));
     all.extend(
@@ -86,6 +93,10 @@ impl Known {
             }
             findings.notes.push(format!("It is behind, or of another history: {message}."));
         } else if !begins_with(log, self.head)? {
+            if !self.is_signed {
+                let message = format!("{holder} is not of the log {}", findings.checkpoint.origin);
+                return Err(TileError::Fetch(Error::Usage(message)));
+            }
             source.report(&self.note);
             let what = if is_beyond {
                 "more than this log has"

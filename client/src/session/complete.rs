@@ -120,15 +120,18 @@ impl Session {
             .chain([contents.subject])
             .map(|it| it.to_string())
             .collect();
-        let seals = ListRequest {
-            author: claim.team.as_ref().map_or(claim.author.0.to_vec(), |_| Vec::new()).into(),
-            team: claim.team.clone().unwrap_or_default(),
+        let on_dataset = ListRequest {
             dataset: claim.seal.dataset.sha256.to_string(),
             ..ListRequest::default()
         };
-        let records = ListRequest { bound_to: claim.hash.to_string(), ..ListRequest::default() };
+        // A key's seals from before it joined its team count too.
+        let mut seals =
+            vec![ListRequest { author: claim.author.0.to_vec().into(), ..on_dataset.clone() }];
+        seals.extend(claim.team.clone().map(|team| ListRequest { team, ..on_dataset }));
+        let records =
+            vec![ListRequest { bound_to: claim.hash.to_string(), ..ListRequest::default() }];
         let lead = if claim.team.is_some() {
-            "this team has other seals on this dataset"
+            "this key or its team has other seals on this dataset"
         } else {
             "this key has other seals on this dataset"
         };
@@ -137,8 +140,13 @@ impl Session {
             (DisclosureKind::SiblingRecords, "other records are bound to this seal", records)
         }));
         let mut disclosures = Vec::new();
-        for (kind, lead, request) in searches {
-            let (mut found, _) = self.list(request, known.len() + LISTED_SIBLINGS + 1).await?;
+        for (kind, lead, requests) in searches {
+            let mut found = Vec::new();
+            for request in requests {
+                found.extend(self.list(request, known.len() + LISTED_SIBLINGS + 1).await?.0);
+            }
+            found.sort_by_key(|it| std::cmp::Reverse(it.index));
+            found.dedup_by_key(|it| it.index);
             found.retain(|it| !known.contains(&it.subject));
             let (shown, more) = (
                 found.iter().take(LISTED_SIBLINGS).map(describe),

@@ -192,6 +192,9 @@ impl Replay {
                 self.key_changes.push((index, Leaf::Key(change).to_bytes()));
             }
             Leaf::Tally(tally) => {
+                if self.teams.overlap() {
+                    fault(Kind::Authority, "ends a commit that leaves a key in two teams");
+                }
                 let is_false = tally.head != self.tally.head();
                 if !std::mem::replace(&mut self.tally_is_false, is_false) && is_false {
                     fault(Kind::Tally, "is a tally that does not name each subject's latest entry");

@@ -12,6 +12,9 @@ pub(crate) struct Teams {
     rosters: HashMap<[u8; 32], (String, HashSet<[u8; 32]>)>,
     /// Each key that a team has ever had, and the last team to list it.
     listed: HashMap<[u8; 32], [u8; 32]>,
+    /// The keys that this commit has taken from another team, and that team.
+    #[serde(skip)]
+    moved: Vec<([u8; 32], [u8; 32])>,
 }
 
 impl Teams {
@@ -26,9 +29,17 @@ impl Teams {
                 .any(|it| it.0 == team)
                 .then_some("begins a second team of one name"),
         };
-        self.listed.extend(keys.iter().map(|key| (key.0, subject.0)));
+        for key in &keys {
+            let last = self.listed.insert(key.0, subject.0);
+            self.moved.extend(last.filter(|team| *team != subject.0).map(|team| (key.0, team)));
+        }
         self.rosters.insert(subject.0, (team, keys.iter().map(|key| key.0).collect()));
         fault.map_or(Ok(()), Err)
+    }
+
+    /// Ends a commit, and tells whether it has left a key in two teams.
+    pub(crate) fn overlap(&mut self) -> bool {
+        self.moved.drain(..).any(|(key, team)| self.rosters[&team].1.contains(&key))
     }
 
     /// The team that a key is in.

@@ -129,11 +129,7 @@ impl Entries<'_> {
             .1
             .clone(),
         };
-        Ok(if entry.action.opens() {
-            catalog::label(entry.key, entry.action.team(), &summary)
-        } else {
-            vec![summary.status]
-        })
+        Ok(if entry.action.opens() { catalog::label(&summary) } else { vec![summary.status] })
     }
 
     /// The record as it stood after the events that were published together with the one at `index`.

@@ -32,7 +32,13 @@ pub(crate) struct Options {
     pub home: Option<OsString>,
     #[expect(clippy::doc_markdown, reason = "this is help text")]
     /// An Ed25519 key in PKCS#8 PEM; or put its text in PLIMSOLL_KEY [default: the home's]
-    #[arg(long, global = true, env = "PLIMSOLL_KEY_FILE", value_name = "FILE")]
+    #[arg(
+        long,
+        global = true,
+        env = "PLIMSOLL_KEY_FILE",
+        hide_env_values = true,
+        value_name = "FILE"
+    )]
     pub key: Option<OsString>,
     /// The key of the log to trust, or the file that holds it. May be repeated
     #[arg(long, global = true, env = "PLIMSOLL_LOG_KEY", value_name = "VKEY")]

@@ -52,6 +52,12 @@ impl Context {
         for given in options.log_key.iter().filter(|it| !it.is_empty()) {
             policy.logs.push(log_key(given)?);
         }
+        if options.key.as_ref().is_some_and(|it| it.to_string_lossy().contains("PRIVATE KEY-----"))
+        {
+            return Err(Error::Usage(format!(
+                "--key takes a file's name; a key's text goes in {KEY_VARIABLE}"
+            )));
+        }
         let home = path(options.home);
         Ok(Self {
             registry: options.registry.filter(|url| !url.is_empty()),

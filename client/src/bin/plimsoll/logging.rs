@@ -84,7 +84,10 @@ pub(crate) async fn run(context: &Context, run: &Run) -> Result<Output> {
     let evaluate = || {
         let before = Snapshot::take(&run.results);
         let mut command = Command::new(program);
-        command.args(arguments).env_remove(KEY_VARIABLE).env_remove(TOKEN_VARIABLE);
+        command.args(arguments);
+        for secret in [KEY_VARIABLE, TOKEN_VARIABLE] {
+            command.env_remove(secret).env_remove(format!("{secret}_FILE"));
+        }
         if context.json {
             command.stdout(std::io::stderr());
         }
