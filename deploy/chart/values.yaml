@@ -1,0 +1,97 @@
+# Required. The image that deploy/build-image made, as the nodes can pull it.
+image: ""
+imagePullPolicy: IfNotPresent
+imagePullSecrets: [] # names of Secrets
+
+# Required. The log's name, unique to it: by convention its URL without the scheme. It is read when the
+# log is made, and cannot be changed.
+origin: ""
+
+# Names of Secrets that you supply. The chart makes each one that is left empty, once.
+secrets:
+  logKey: "" # log.key. The chart starts no log under a supplied key: see `deploy/ledger-task init`
+  validatorToken: "" # validator.token
+  ledgerTls: "" # tls.crt for NAME-ledger.NAMESPACE.svc, tls.key and ca.crt
+  validatorTls: "" # tls.crt and tls.key; and ca.crt for the PodMonitor
+
+# Who may call the validators. Changes need no restart.
+access:
+  # Makes a token with the right to write, in the Secret NAME-first-token.
+  firstToken: true
+  tokens: [] # {name, sha256, rights: read or write, rate, burst}
+  anonymous: {} # {rights, rate, burst}. Empty: a call without a token is refused
+
+validator:
+  replicas: 2 # without autoscaling
+  autoscaling:
+    enabled: true
+    minReplicas: 2
+    maxReplicas: 8
+    cpuPercent: 70 # of the request
+  maxUnavailable: 1 # the disruption budget
+  # Seconds after which a client is asked to connect anew, and so finds new validators.
+  maxConnectionAge: 300
+  # Names and addresses beyond the Services' own, for a certificate that the chart makes.
+  hostnames: []
+  addresses: []
+  service:
+    type: ClusterIP
+    annotations: {}
+  resources:
+    requests: {cpu: 250m, memory: 128Mi}
+    limits: {memory: 1Gi}
+  env: {} # further variables, such as PLIMSOLL_LOG
+  podAnnotations: {}
+  priorityClassName: ""
+  nodeSelector: {}
+  tolerations: []
+
+ledger:
+  # Whose keys may write. Changes need no restart.
+  teams: [] # {name, keys: [BASE64]}
+  unlistedKeys: "" # allow or refuse. Empty: refuse once a team is listed
+  capAttempts: false
+  witnesses: "" # the text of a trust policy
+  witnessCa: "" # PEM, for witnesses and mirrors under a private CA
+  # Fixed at install. To grow the volume, edit its claim.
+  storage:
+    size: 20Gi
+    className: "" # empty: the cluster's default
+  resources:
+    requests: {cpu: 500m, memory: 512Mi}
+    limits: {memory: 2Gi}
+  env: {} # further variables, such as PLIMSOLL_MIN_FREE
+  podAnnotations: {}
+  priorityClassName: ""
+  nodeSelector: {}
+  tolerations: []
+
+backup:
+  claim: "" # a PersistentVolumeClaim of yours, on other storage than the ledger's. Empty: no backups
+  folder: log
+  schedule: "17 * * * *"
+  resources:
+    requests: {cpu: 50m, memory: 64Mi}
+    limits: {memory: 512Mi}
+
+networkPolicy:
+  enabled: true
+  clients: [] # peers that may call the validators. Empty: any
+  scrapers: # peers that may read metrics. Empty: any
+    - namespaceSelector: {}
+
+# These need the Prometheus Operator.
+monitoring:
+  podMonitor: false
+  rules: false
+  labels: {} # by which your Prometheus selects them
+  interval: 30s
+  validatorTlsConfig: {} # in place of the PodMonitor's own, for a supplied certificate
+
+podSecurityContext:
+  runAsUser: 65532
+  runAsGroup: 65532
+  fsGroup: 65532
+
+clusterDomain: cluster.local
+listenAddress: 0.0.0.0 # "[::]" where pods have IPv6 addresses
