@@ -3,13 +3,15 @@
 //! ```text
 //! log.json     format version, origin and first public key
 //! journal      every entry and document
+//! journal.end  how far the journal is known to be committed
 //! index/       sled; derived from the journal
 //! cosigned/    the witnesses' cosignatures
-//! halted       a checkpoint of this log that it cannot reproduce, if one is known
+//! halted/      the checkpoints of this log that it cannot reproduce
 //! ```
 
 use std::{
     fs,
+    io::ErrorKind,
     path::{Path, PathBuf},
 };
 
@@ -62,7 +64,33 @@ impl Directories {
     pub fn init(&self, origin: &str) -> Result<LogKey> {
         let key = SigningKey::from_seed(&files::random()?);
         let log_key = LogSigner::new(origin, key.clone()).context("--origin")?.public().clone();
-        let mut contents = self.secrets.first_files(&key, &log_key)?;
+        self.begin(self.secrets.first_files(&key, &log_key)?, log_key)
+    }
+
+    /// Makes a new, empty log under the secrets that are there. Their key must never have had one.
+    pub fn init_supplied(&self, origin: &str) -> Result<LogKey> {
+        let held = self.secrets.signers(origin)?;
+        ensure!(
+            held.len() == 1
+                && self.secrets.key_file().exists()
+                && !self.secrets.public_file().exists(),
+            "{} has been a log's; a new log needs a new key",
+            self.secrets.folder.display()
+        );
+        self.secrets.token()?;
+        self.begin(Vec::new(), held[0].public().clone())
+    }
+
+    /// The public key in `log.key`. Takes no lock.
+    pub fn public_key(&self) -> Result<LogKey> {
+        Ok(self.secrets.signers(self.data.log_key()?.name())?[0].public().clone())
+    }
+
+    fn begin(
+        &self,
+        mut contents: Vec<(PathBuf, String, Readers)>,
+        log_key: LogKey,
+    ) -> Result<LogKey> {
         // The identity comes last: a directory that has one is whole.
         contents.push((self.data.journal(), String::new(), Readers::Anyone));
         contents.push((
@@ -85,14 +113,9 @@ impl Directories {
     /// The keys to sign with, if the secrets have the one that the log has come to.
     pub(crate) fn keys(&self, store: &Store) -> Result<Keys> {
         let (first, changes) = (self.data.log_key()?, store.key_changes()?);
-        let keys = Keys::choose(self.secrets.signers(first.name())?, &first, changes.last());
-        keys.map_err(|wanted| {
-            anyhow::anyhow!(
-                "{} is not the key of the log in {}, which is {wanted}",
-                self.secrets.key_file().display(),
-                self.data.folder.display()
-            )
-        })
+        self.secrets
+            .keys(&first, changes.last())
+            .with_context(|| self.data.folder.display().to_string())
     }
 }
 
@@ -171,4 +194,18 @@ pub(crate) fn create(path: &Path, text: &str, readers: Readers) -> Result<()> {
     files::create_folder(files::folder_of(path))
         .and_then(|()| files::create(path, text.as_bytes(), readers))
         .with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// What is in a folder, which need not exist. A new volume has a `lost+found`, and a write that was
+/// cut short leaves a hidden file.
+pub(crate) fn listed(folder: &Path) -> Result<Vec<PathBuf>> {
+    let list = || match fs::read_dir(folder) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(Vec::new()),
+        entries => entries?.map(|entry| entry.map(|it| it.file_name())).collect(),
+    };
+    let names: Vec<_> = list().with_context(|| format!("cannot read {}", folder.display()))?;
+    let counts = names
+        .iter()
+        .filter(|it| *it != "lost+found" && !it.as_encoded_bytes().starts_with(b".tmp"));
+    Ok(counts.map(|name| folder.join(name)).collect())
 }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use axum::http::request::Parts;
 use futures_util::{
     StreamExt,
     stream::{self, BoxStream},
@@ -14,22 +15,19 @@ use plimsoll_proto::{
         ledger_server::{self, LedgerServer},
     },
 };
-use plimsoll_service::{Lane, Service, Token};
+use plimsoll_service::{Admission, Door, Front, Lane, Service, Token};
 use plimsoll_tlog::NoteError;
 use prost::Message;
 use tokio::sync::{Semaphore, mpsc};
 use tokio_stream::wrappers::ReceiverStream;
 use tokio_util::sync::CancellationToken;
-use tonic::{
-    Request, Response, Status, Streaming,
-    service::{Routes, interceptor::InterceptedService},
-};
+use tonic::{Code, Request, Response, Status, Streaming, service::Routes};
 
 use crate::{
     catalog,
     cosigned::Cosigned,
     error::Error,
-    guard::Guard,
+    guard::{Guard, Holder},
     history::Histories,
     ranges,
     recovery::unless_sled_panics,
@@ -89,8 +87,24 @@ pub(crate) async fn service(
         shutdown: shutdown.clone(),
     };
     let server = LedgerServer::new(rpcs).max_decoding_message_size(MAX_RECORD_REQUEST_BYTES);
-    let routes = Routes::new(InterceptedService::new(server, move |request| token.demand(request)));
-    Service { name: ledger_server::SERVICE_NAME, routes, lanes: LANES.into(), health, shutdown }
+    let door = Arc::new(Validators(token.digest));
+    let front = Front { routes: Routes::new(server), lanes: LANES.into(), door: Some(door) };
+    Service { name: ledger_server::SERVICE_NAME, front, health, shutdown }
+}
+
+/// Whoever has the token of this digest may call anything, and nobody else may.
+struct Validators(Digest);
+
+impl Door for Validators {
+    fn admit(&self, request: &mut Parts) -> Admission {
+        if Token::presented(&request.headers) == Some(self.0) {
+            let rpc = request.uri.path().rsplit('/').next().unwrap_or_default();
+            return Admission { route: rpc.to_owned().into(), caller: None, outcome: Ok(()) };
+        }
+        let refusal =
+            v1::Refusal::new(Code::Unauthenticated, "the validator's token is missing or wrong");
+        Admission { route: "other".into(), caller: None, outcome: Err(refusal) }
+    }
 }
 
 struct Rpcs {
@@ -126,7 +140,7 @@ impl Reader {
         &self,
         guard: &Arc<Guard>,
         note: String,
-        holder: &'static str,
+        holder: Holder<'static>,
     ) -> Result<Result<bool, NoteError>, Status> {
         let guard = Arc::clone(guard);
         self.read(move |store| guard.observe(store, &note, holder)).await
@@ -161,7 +175,7 @@ impl ledger_server::Ledger for Rpcs {
                     let v1::AppendRequest { submissions: sent, seen } = request?;
                     for note in seen {
                         // It may be of another log that was at this address, or under a former key.
-                        reader.observe(&guard, note, "a validator").await?.ok();
+                        reader.observe(&guard, note, Holder::Validator).await?.ok();
                     }
                     Ok(queue.push(submissions(sent)?).await)
                 };
@@ -209,8 +223,10 @@ impl ledger_server::Ledger for Rpcs {
         &self,
         request: Request<v1::ReportCheckpointRequest>,
     ) -> Reply<v1::ReportCheckpointResponse> {
-        let observed =
-            self.reader.observe(&self.guard, request.into_inner().checkpoint, "a client").await?;
+        let observed = self
+            .reader
+            .observe(&self.guard, request.into_inner().checkpoint, Holder::Client)
+            .await?;
         let reproduced =
             observed.map_err(|error| Status::invalid_argument(format!("checkpoint: {error}")))?;
         Ok(Response::new(v1::ReportCheckpointResponse { reproduced }))
@@ -333,7 +349,10 @@ impl From<Error> for Status {
     fn from(error: Error) -> Self {
         tracing::error!(%error, "a read failed");
         match error {
-            Error::Damaged { .. } => Self::data_loss(error.to_string()),
+            Error::Damaged { .. } => {
+                crate::gauges::journal_is_damaged();
+                Self::data_loss(error.to_string())
+            }
             _ => Self::unavailable("the ledger could not read its log"),
         }
     }

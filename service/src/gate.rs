@@ -7,7 +7,7 @@ use std::{sync::Arc, time::Duration};
 
 use axum::{
     body::Body,
-    http::{Request, header::CONTENT_TYPE},
+    http::{HeaderMap, Request, header::CONTENT_TYPE, request::Parts},
     response::Response,
 };
 use bytes::Bytes;
@@ -18,14 +18,13 @@ use tokio::{
     sync::{OwnedSemaphorePermit as Permit, Semaphore},
     time::timeout,
 };
-use tonic::{Code, Status, service::Routes};
+use tonic::Code;
 use tower::ServiceExt;
-use tracing::Instrument;
 
 use crate::{
-    Allowance,
+    Allowance, Door, Front,
     connection::{Call, Unread},
-    reply,
+    visit::Visit,
 };
 
 /// What all requests together may take, beyond [`FREE_BYTES`] each.
@@ -67,6 +66,8 @@ impl Lane {
     /// A service that is busy is still alive.
     const HEALTH: Self =
         Self { name: "health checks", paths: &["/grpc.health.v1.Health/Check"], ..Self::CALLS };
+    const HEALTH_WATCH: Self =
+        Self { name: "health watchers", paths: &["/grpc.health."], limit: 256, ..Self::CALLS };
     const REFLECTION: Self = Self {
         name: "reflection streams",
         paths: &["/grpc.reflection."],
@@ -89,25 +90,36 @@ struct Places {
 pub(crate) struct Gate {
     routes: axum::Router,
     lanes: Vec<Places>,
+    door: Option<Arc<dyn Door>>,
     bytes: Allowance,
     /// How long to wait for a client.
     pub patience: Duration,
+    pub max_age: Duration,
 }
 
 impl Gate {
-    pub(crate) fn new(routes: Routes, lanes: Vec<Lane>, patience: Duration) -> Arc<Self> {
+    pub(crate) fn new(
+        Front { routes, lanes, door }: Front,
+        patience: Duration,
+        max_age: Duration,
+    ) -> Arc<Self> {
         let semaphore = |permits| Arc::new(Semaphore::new(permits));
         let places = |lane: Lane| Places {
             lane,
             admitted: semaphore(lane.limit + lane.queue),
             served: semaphore(lane.limit),
         };
-        let lanes = [Lane::HEALTH, Lane::REFLECTION].into_iter().chain(lanes).chain([Lane::CALLS]);
+        let lanes = [Lane::HEALTH, Lane::HEALTH_WATCH, Lane::REFLECTION]
+            .into_iter()
+            .chain(lanes)
+            .chain([Lane::CALLS]);
         Arc::new(Self {
             routes: routes.prepare().into_axum_router(),
             lanes: lanes.map(places).collect(),
             bytes: Allowance::new(REQUESTS_BYTES),
+            door,
             patience,
+            max_age,
         })
     }
 
@@ -118,35 +130,32 @@ impl Gate {
         call: Call,
         over_limit: Option<u32>,
     ) -> impl Future<Output = Response> + use<> {
-        let path = request.uri().path();
-        let fits = |it: &Places| it.lane.paths.iter().any(|start| path.starts_with(start));
+        let (mut parts, body) = request.into_parts();
+        let fits =
+            |it: &Places| it.lane.paths.iter().any(|start| parts.uri.path().starts_with(start));
         let index = self.lanes.iter().position(fits).unwrap_or(self.lanes.len() - 1);
         let Places { lane, admitted, .. } = &self.lanes[index];
-        let place = match over_limit.filter(|_| lane.name != Lane::HEALTH.name) {
-            Some(limit) => Err(exhausted(&format!("{limit} connections"))),
-            None => Arc::clone(admitted).try_acquire_owned().map_err(|_| lane.full()),
-        };
-        let (gate, span) = (Arc::clone(self), tracing::debug_span!("rpc", path));
-        let answer = async move {
-            let is_grpc = is_grpc(&request);
-            let served = async { gate.serve(request, &gate.lanes[index], place?, call).await };
-            served.await.unwrap_or_else(|refusal| {
-                tracing::debug!(code = ?refusal.code(), cause = refusal.message, "refused");
-                if is_grpc { Status::from(refusal).into_http() } else { reply::refusal(&refusal) }
-            })
-        };
-        answer.instrument(span)
+        // Health and reflection tell nothing of the log, and probes have no token.
+        let door = self.door.as_ref().filter(|_| !lane.paths[0].starts_with("/grpc."));
+        let (visit, outcome) = Visit::begin(door.map(|it| &**it), &mut parts);
+        let place =
+            outcome.and_then(|()| match over_limit.filter(|_| lane.name != Lane::HEALTH.name) {
+                Some(limit) => Err(exhausted(&format!("{limit} connections"))),
+                None => Arc::clone(admitted).try_acquire_owned().map_err(|_| lane.full()),
+            });
+        let gate = Arc::clone(self);
+        visit.answer(async move { gate.serve(parts, body, &gate.lanes[index], place?, call).await })
     }
 
     async fn serve(
         &self,
-        request: Request<Incoming>,
+        parts: Parts,
+        body: Incoming,
         Places { lane, served, .. }: &Places,
         place: Permit,
         call: Call,
     ) -> Result<Response, Refusal> {
-        let (is_grpc, mut held) = (is_grpc(&request), vec![place]);
-        let (parts, body) = request.into_parts();
+        let (is_grpc, mut held) = (is_grpc(&parts.headers), vec![place]);
         let body = match lane.request_bytes {
             None => Body::new(body),
             Some(limit) => {
@@ -175,7 +184,8 @@ impl Gate {
         Ok(response.map(|body| Body::new(body.map_frame(move |frame| frame.map_data(&piece)))))
     }
 
-    /// A request that announces its length is refused before it is read.
+    /// A request that announces too great a length is refused before it is read. It takes room only for
+    /// what has arrived, so that holding room costs a client as much as it costs the server.
     async fn read(
         &self,
         mut body: Incoming,
@@ -200,8 +210,10 @@ impl Gate {
                 return Err(Refusal::new(Code::OutOfRange, message));
             }
             let covered = FREE_BYTES + held.as_ref().map_or(0, Permit::num_permits);
-            if let Some(more @ 1..) = size.checked_sub(covered) {
-                let share = self.bytes.try_take(more).ok_or_else(|| {
+            if let Some(wanted @ 1..) = size.checked_sub(covered) {
+                let share = (wanted <= self.bytes.free())
+                    .then(|| self.bytes.try_take(bytes.len().saturating_sub(covered)));
+                let share = share.flatten().ok_or_else(|| {
                     exhausted(&format!("{} MiB of requests at once", REQUESTS_BYTES >> 20))
                 })?;
                 match &mut held {
@@ -215,11 +227,8 @@ impl Gate {
 }
 
 /// Whether a request is gRPC, and must be refused as such.
-pub fn is_grpc<B>(request: &Request<B>) -> bool {
-    request
-        .headers()
-        .get(CONTENT_TYPE)
-        .is_some_and(|it| it.as_bytes().starts_with(b"application/grpc"))
+pub fn is_grpc(headers: &HeaderMap) -> bool {
+    headers.get(CONTENT_TYPE).is_some_and(|it| it.as_bytes().starts_with(b"application/grpc"))
 }
 
 fn exhausted(limit: &str) -> Refusal {
@@ -227,6 +236,7 @@ fn exhausted(limit: &str) -> Refusal {
         Code::ResourceExhausted,
         format!("the server is at its limit of {limit}; try again shortly"),
     )
+    .because("overload")
 }
 
 /// All that a request holds.

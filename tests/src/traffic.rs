@@ -13,7 +13,7 @@ use futures_util::TryStreamExt;
 use plimsoll_canon::Digest;
 use plimsoll_proto::v1::{GetCheckpointRequest, GetHistoryRequest, SubmitRequest, SubmitResponse};
 use plimsoll_receipt::{Outcome, Report};
-use plimsoll_service::Source;
+use plimsoll_service::{Roots, Source};
 use plimsoll_tlog::{
     Action, Checkpoint, Frontier, Hash, Layer, Leaf, LogKey, Policy, Proof, TiledLog, TreeHead,
 };
@@ -120,11 +120,15 @@ impl Shared {
     }
 
     async fn submit(&self, client: &mut Client, document: &Value) {
-        let request = signed(document, &key(1));
+        let mut request = signed(document, &key(1));
+        if document.get("results").is_some() {
+            request.results_digest = hash(document).to_string();
+        }
         loop {
             match client.submit(request.clone()).await {
                 Ok(reply) => {
                     let mut promises = self.promises.lock().unwrap();
+                    assert_eq!(reply.get_ref().digest, hash(document).to_string());
                     promises.checkpoints.insert(reply.get_ref().checkpoint.clone());
                     return promises.replies.push((request, reply.into_inner()));
                 }
@@ -166,7 +170,6 @@ async fn write((shared, mut client): (Arc<Shared>, Client), name: u64, large: u3
         shared.submit(&mut client, &document).await;
         if step % 16 == 1 && own != hash(&common) {
             match receipt(&mut client, own).await {
-                Ok(text) if text.len() > 100_000 => {}
                 Ok(text) => shared.promises.lock().unwrap().receipts.push(text),
                 Err(status) => drop(shared.refused(&status)),
             }
@@ -209,7 +212,8 @@ impl Promises {
         }
         assert!(!self.replies.is_empty(), "there is nothing to judge");
         let head = |note: &str| Ok::<_, String>(Checkpoint::verify(note, keys).map_err(text)?.head);
-        let source = Source::registry(&registry.validators[0].url()).map_err(text)?;
+        let source =
+            Source::mirror(&registry.validators[0].url(), &Roots::default()).map_err(text)?;
         let newest = head(&source.checkpoint("checkpoint").map_err(text)?.ok_or("no checkpoint")?)?;
         let log = TiledLog::open(&source, newest).map_err(text)?;
         let bundles = Layer::Entries.tiles(newest.size, 0).map(|tile| log.leaves(tile.index));
