@@ -109,7 +109,7 @@ groups:
       - alert: PlimsollCallersRefused
         expr: >-
           sum by (namespace, job, reason) (rate(plimsoll_refusals_total{job=~"plimsoll-(ledger|validator)",
-          reason=~"unauthenticated|permission_denied|rate_limit"}[5m])) > 1
+          reason=~"unauthenticated|permission_denied|read_only_token|.*_key|rate_limit"}[5m])) > 1
         for: 15m
         labels: {severity: warning}
         annotations: {summary: "More than one call a second is refused as {{ $labels.reason }}."}

@@ -19,6 +19,21 @@
 {{- end }}
 {{- $tokens = prepend $tokens (dict "name" "first" "sha256" (sha256sum $token) "rights" "write") }}
 {{- end }}
+
+{{- /* The services would refuse these too, but only after the upgrade had been reported as done. */}}
+{{- $once := dict "sha256" list "team" list "key" list }}
+{{- range $tokens }}{{ $_ := set $once "sha256" (append $once.sha256 .sha256) }}{{ end }}
+{{- range .Values.ledger.teams }}
+{{- $_ := set $once "team" (append $once.team .name) }}
+{{- $_ := set $once "key" (concat $once.key .keys) }}
+{{- end }}
+{{- range $what, $all := $once }}
+{{- $seen := dict }}
+{{- range $all }}
+{{- if hasKey $seen . }}{{ fail (printf "the %s %s is listed twice" $what .) }}{{ end }}
+{{- $_ := set $seen . true }}
+{{- end }}
+{{- end }}
 ---
 apiVersion: v1
 kind: ConfigMap
