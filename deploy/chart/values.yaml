@@ -88,6 +88,7 @@ monitoring:
   interval: 30s
   validatorTlsConfig: {} # in place of the PodMonitor's own, for a supplied certificate
 
+# Where SELinux enforces, add one seLinuxOptions.level, or a backup would relabel the ledger's volume.
 podSecurityContext:
   runAsUser: 65532
   runAsGroup: 65532
