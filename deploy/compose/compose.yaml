@@ -46,6 +46,7 @@ services:
       PLIMSOLL_LEDGER: https://ledger:7471
       PLIMSOLL_LEDGER_TOKEN: /validator.token
       PLIMSOLL_CA_FILE: /config/ca.crt
+      PLIMSOLL_MAX_CONNECTION_AGE: "300"
     ports: ["7470:7470", "127.0.0.1:9470:9470"]
     volumes:
       - ./state/validator:/config:ro
