@@ -49,7 +49,7 @@ validator:
 ledger:
   # Whose keys may write. Changes need no restart.
   teams: [] # {name, keys: [BASE64]}
-  unlistedKeys: "" # allow or refuse. Empty: refuse once a team is listed
+  unlistedKeys: "" # allow or refuse. Empty: refuse once the log has had a team
   capAttempts: false
   witnesses: "" # the text of a trust policy
   witnessCa: "" # PEM, for witnesses and mirrors under a private CA
