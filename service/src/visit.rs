@@ -18,6 +18,8 @@ pub(crate) struct Visit {
     caller: Option<Arc<str>>,
     /// Until there is a reply, that the caller has left.
     code: Code,
+    /// Whether it was turned away for overload, which a line for each would only make worse.
+    is_shed: bool,
 }
 
 impl Visit {
@@ -31,7 +33,18 @@ impl Visit {
             Some(Admission { route, caller, outcome }) => (Some(route), caller, outcome),
             None => (None, None, Ok(())),
         };
-        (Self { id, began: Instant::now(), is_grpc, route, caller, code: Code::Cancelled }, outcome)
+        (
+            Self {
+                id,
+                began: Instant::now(),
+                is_grpc,
+                route,
+                caller,
+                code: Code::Cancelled,
+                is_shed: false,
+            },
+            outcome,
+        )
     }
 
     /// Runs `serving` under the request's id. A stream is timed to the start of its reply.
@@ -39,15 +52,20 @@ impl Visit {
         mut self,
         serving: impl Future<Output = Result<Response, Refusal>>,
     ) -> Response {
-        let mut response = match RequestId::keep(Some(self.id.clone()), serving).await {
-            Ok(response) => response,
-            Err(refusal) if self.is_grpc => Status::from(refusal).into_http(),
-            Err(refusal) => reply::refusal(&refusal),
+        let (mut response, refusal) = match RequestId::keep(Some(self.id.clone()), serving).await {
+            Ok(mut response) => {
+                // A call that fails before its first message has its status among the headers.
+                let in_grpc = Status::from_header_map(response.headers()).map(Refusal::from);
+                let refusal = in_grpc.or_else(|| response.extensions_mut().remove());
+                (response, refusal)
+            }
+            Err(refusal) => {
+                self.is_shed = refusal.reason == "overload";
+                let in_grpc = || Status::from(refusal.clone()).into_http();
+                (if self.is_grpc { in_grpc() } else { reply::refusal(&refusal) }, Some(refusal))
+            }
         };
         response.headers_mut().extend([self.id.header()]);
-        // A call that fails before its first message has its status among the headers.
-        let in_grpc = Status::from_header_map(response.headers()).map(Refusal::from);
-        let refusal = in_grpc.or_else(|| response.extensions_mut().remove());
         let refusal = refusal.filter(|it| it.code() != Code::Ok && self.route.is_some());
         self.code = refusal.inspect(count_refusal).map_or(Code::Ok, |it| it.code());
         response
@@ -61,8 +79,10 @@ impl Drop for Visit {
         let route = if self.code == Code::Unimplemented { "other".into() } else { route };
         let (code, elapsed) = (code_name(self.code), self.began.elapsed());
         let (caller, micros) = (self.caller.as_deref(), u64::try_from(elapsed.as_micros()).ok());
-        tracing::info!(target: "request", request_id = %self.id, route = &*route, caller, code, micros, "answered");
-        histogram!("plimsoll_request_seconds", "route" => route.clone()).record(elapsed);
+        if !self.is_shed {
+            tracing::info!(target: "request", request_id = %self.id, route = &*route, caller, code, micros, "answered");
+            histogram!("plimsoll_request_seconds", "route" => route.clone()).record(elapsed);
+        }
         counter!("plimsoll_requests_total", "route" => route, "code" => code).increment(1);
     }
 }
