@@ -69,7 +69,7 @@ fn check_note(text: &str) {
     }
     if let Ok(checkpoint) = Checkpoint::verify(text, &trusted) {
         assert_eq!(note.text, SIGNED);
-        assert_eq!(note.signed_only_by(&trusted[0]), Checkpoint::sign(&checkpoint.head, &LOG));
+        assert_eq!(note.signed_only_by(&trusted[..1]), Checkpoint::sign(&checkpoint.head, &LOG));
     }
     assert!(!matches!(note.cosignature(WITNESS.public()), Ok(Some(_))));
     let line = WITNESS.cosign(&note, 7);

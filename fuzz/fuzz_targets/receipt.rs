@@ -83,8 +83,8 @@ fn forge(mut receipt: Receipt<'_>, signer: &LogSigner) -> Option<String> {
         (entry.digest, entry.signature) = last?;
         renamed.add(old, entry.digest);
         entry.subject = renamed.get(entry.subject);
-        if let Action::Seal { supersedes: Some(seal) } | Action::Event { seal: Some(seal), .. } =
-            &mut entry.action
+        if let Action::Seal { supersedes: Some(seal), .. }
+        | Action::Event { seal: Some(seal), .. } = &mut entry.action
         {
             *seal = renamed.get(*seal);
         }
