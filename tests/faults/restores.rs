@@ -259,7 +259,7 @@ async fn nothing_but_the_logs_own_signature_halts_it() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn a_validator_that_has_seen_more_guards_against_writes_through_another() {
+async fn a_validator_that_has_only_served_a_receipt_halts_it_too() {
     let mut registry = Registry::start(1);
     let promises = outgrown(&mut registry).await;
     registry.add_validator("secrets/validator.token");
@@ -269,6 +269,7 @@ async fn a_validator_that_has_seen_more_guards_against_writes_through_another() 
     registry.restart_validators();
     registry.validators.push(remembering);
     registry.restart_ledger().unwrap();
+    registry.ledger.await_log("writes are halted: a validator");
     assert_halted(&registry, &promises).await;
 }
 

@@ -165,7 +165,7 @@ async fn an_old_connection_is_replaced_while_its_streams_go_on() {
         };
         assert!(!logged.duplicate);
         assert_eq!(watch.message().await.unwrap().unwrap().index, logged.index);
-        if String::from_utf8_lossy(&proxy.sent()).matches(PREFACE).count() == 3 {
+        if String::from_utf8_lossy(&proxy.sent()).matches(PREFACE).count() >= 3 {
             break;
         }
         assert!(number < 1000, "it keeps its connection");
