@@ -110,7 +110,7 @@ impl Ledger {
         shutdown: CancellationToken,
     ) -> anyhow::Result<(Self, Service)> {
         let (paths, chosen, stop) = (directories.clone(), settings.clone(), shutdown.clone());
-        let (writer, floor, released) = spawn_blocking(move || {
+        let (writer, released) = spawn_blocking(move || {
             let (log, released) = Log::open(&paths.data, trust, stop)?;
             let keys = Arc::new(paths.keys(&log.store)?);
             let guard = Guard::open(&paths.data, &log.store, keys.heeded())?;
@@ -119,11 +119,7 @@ impl Ledger {
                 guard.ask_witnesses(&log.store, policy.witnesses(), &chosen.roots)?;
             }
             let floor = Floor::of(&paths.data, chosen.min_free)?;
-            anyhow::Ok((
-                Writer::new(log, keys, Arc::new(guard), floor.clone(), chosen.policy)?,
-                floor,
-                released,
-            ))
+            anyhow::Ok((Writer::new(log, keys, Arc::new(guard), floor, chosen.policy)?, released))
         })
         .await??;
 
@@ -135,10 +131,11 @@ impl Ledger {
         let (token, (queue, jobs)) = (directories.secrets.token()?, Queue::new());
         let service =
             grpc::service(&writer, queue.clone(), cosigned, token, shutdown.clone()).await;
-        let waits = !settings.is_brief && store.signed().head.size > 0;
+        let waits = !settings.is_brief && store.size() > 0;
         if !settings.is_brief {
             tokio::spawn(scan::scrub(data.journal(), shutdown.clone()));
-            let gauges = gauges::keep(Arc::clone(store), Arc::clone(&writer.guard), floor);
+            let gauges =
+                gauges::keep(Arc::clone(store), Arc::clone(&writer.guard), writer.floor.clone());
             let gauges = futures_util::future::join(gauges, queue.room.clone().report());
             tokio::spawn(shutdown.clone().run_until_cancelled_owned(gauges));
         }

@@ -88,11 +88,11 @@ impl Queue {
 
 pub(crate) struct Writer {
     log: Log,
-    floor: Floor,
     policy: Option<Current<LedgerPolicy>>,
     switches: Switches,
     pub keys: Arc<Keys>,
     pub guard: Arc<Guard>,
+    pub floor: Floor,
 }
 
 impl Writer {
@@ -109,7 +109,7 @@ impl Writer {
         log.store.advance(|| Ok(Signed { checkpoint: keys.sign(&head), head }))?;
         let switches =
             Switches { caps_attempts: false, refuses_unlisted: teams::exist(&log.store.index) };
-        Ok(Self { log, floor, policy, switches, keys, guard })
+        Ok(Self { log, policy, switches, keys, guard, floor })
     }
 
     pub(crate) fn store(&self) -> &Arc<Store> {

@@ -47,6 +47,8 @@ impl Refusal {
     pub const READ_ONLY: &str = "read_only_token";
     /// The reason when the ledger's disk is at its floor, which trying again soon does not mend.
     pub const DISK_FULL: &str = "disk_full";
+    /// The reason when a request is shed because the service has no room for it.
+    pub const OVERLOAD: &str = "overload";
 
     /// A refusal that lists no violations.
     pub fn new(code: Code, message: impl Into<String>) -> Self {

@@ -236,7 +236,7 @@ fn exhausted(limit: &str) -> Refusal {
         Code::ResourceExhausted,
         format!("the server is at its limit of {limit}; try again shortly"),
     )
-    .because("overload")
+    .because(Refusal::OVERLOAD)
 }
 
 /// All that a request holds.

@@ -37,9 +37,14 @@ impl Monitor {
         let metrics = PrometheusBuilder::new().set_buckets(&SECONDS)?.install_recorder()?;
         set_ready(false);
         // A series that begins at 1 shows no increase.
-        for reason in
-            ["overload", "rate_limit", "unauthenticated", "unavailable", "disk_full", "halted"]
-        {
+        for reason in [
+            Refusal::OVERLOAD,
+            "rate_limit",
+            "unauthenticated",
+            "unavailable",
+            Refusal::DISK_FULL,
+            "halted",
+        ] {
             counter!("plimsoll_refusals_total", "reason" => reason).increment(0);
         }
         let (listener, upkeep) = (options.bind(address, true)?, metrics.clone());

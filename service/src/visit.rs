@@ -60,7 +60,7 @@ impl Visit {
                 (response, refusal)
             }
             Err(refusal) => {
-                self.is_shed = refusal.reason == "overload";
+                self.is_shed = refusal.reason == Refusal::OVERLOAD;
                 let in_grpc = || Status::from(refusal.clone()).into_http();
                 (if self.is_grpc { in_grpc() } else { reply::refusal(&refusal) }, Some(refusal))
             }

@@ -113,7 +113,7 @@ impl Link {
                     QUEUE_BYTES >> 20
                 ),
             )
-            .because("overload")
+            .because(Refusal::OVERLOAD)
         };
         let (reply, answer) = oneshot::channel();
         let caller = Caller { reply, room: room.ok_or_else(full)? };

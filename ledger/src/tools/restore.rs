@@ -90,7 +90,7 @@ pub fn restore(
     let observe = |guard: &Guard| {
         known.iter().try_for_each(|it| guard.observe(&store, &it.note, Holder::Operator).map(drop))
     };
-    let restored = store.signed().head.size;
+    let restored = store.size();
     if let Some(mirror) = &mirror {
         let guard = Guard::open(data, &store, keys.clone())?;
         observe(&guard)?;
