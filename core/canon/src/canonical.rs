@@ -2,11 +2,10 @@
 
 use std::borrow::Cow;
 
-use serde::{Serialize, Serializer};
 use sha2::{Digest as _, Sha256};
 use unicode_normalization::{UnicodeNormalization, is_nfc};
 
-use crate::{Digest, Json, JsonError};
+use crate::{Digest, Json, JsonError, jcs};
 
 /// The name of the canonical form.
 pub const CANON_VERSION: &str = "plimsoll-canon-v1";
@@ -33,7 +32,7 @@ impl Canonical {
     pub fn of(value: &Json<'_>) -> Result<Self, JsonError> {
         let mut bytes = Vec::with_capacity(1024);
         bytes.extend_from_slice(PREFIX);
-        serde_jcs::to_writer(&mut bytes, &Normalised(value))?;
+        jcs::write(value, normalise, &mut bytes)?;
         if bytes.len() - PREFIX.len() > MAX_DOCUMENT_BYTES {
             return Err(JsonError::TooLarge);
         }
@@ -99,22 +98,7 @@ impl DatasetHasher {
     }
 }
 
-/// Serialises a value with its strings, but not its names, in NFC and with LF line ends.
-struct Normalised<'v>(&'v Json<'v>);
-
-impl Serialize for Normalised<'_> {
-    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
-        match self.0 {
-            Json::String(text) => to.serialize_str(&normalise(text)),
-            Json::Array(items) => to.collect_seq(items.iter().map(Normalised)),
-            Json::Object(members) => {
-                to.collect_map(members.iter().map(|(k, v)| (k, Normalised(v))))
-            }
-            scalar => scalar.serialize(to),
-        }
-    }
-}
-
+/// A string in NFC, with LF line ends.
 fn normalise(text: &str) -> Cow<'_, str> {
     let composed = text.is_ascii() || is_nfc(text);
     let text = if composed { Cow::Borrowed(text) } else { Cow::Owned(text.nfc().collect()) };
@@ -148,9 +132,11 @@ mod tests {
     }
 
     fn any_json() -> impl Strategy<Value = Json<'static>> {
-        let text = "[a\r\n\"\u{301}e\u{212b}\u{1f600}\u{fb33}]{0,6}";
+        let text = "[a /\\\\\u{1}\u{7f}\r\n\"\u{301}e\u{212b}\u{1f600}\u{fb33}]{0,6}";
         let scalar = prop_oneof![
             Just(Json::Null),
+            any::<bool>().prop_map(Json::Bool),
+            (1 - (1_i64 << 53)..1 << 53).prop_map(Json::Integer),
             any::<f64>().prop_map(Json::Number),
             text.prop_map(|text| Json::String(text.into())),
         ];
@@ -165,6 +151,11 @@ mod tests {
 
     proptest! {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn it_is_written_as_serde_jcs_writes_it(value in any_json()) {
+            prop_assert_eq!(value.to_jcs(), serde_jcs::to_vec(&value).unwrap());
+        }
 
         #[test]
         fn the_canonical_form_is_a_fixed_point_and_ignores_layout(value in any_json()) {

@@ -47,7 +47,9 @@ impl FromStr for Digest {
     type Err = Malformed;
 
     fn from_str(text: &str) -> Result<Self, Malformed> {
-        let lowercase = |hex: &&str| hex.bytes().all(|b| matches!(b, b'0'..=b'9' | b'a'..=b'f'));
+        let lowercase = |hex: &&str| {
+            hex.bytes().fold(true, |all, b| all & matches!(b, b'0'..=b'9' | b'a'..=b'f'))
+        };
         let hex = text.strip_prefix("sha256:").filter(lowercase).ok_or(MALFORMED)?;
         const_hex::decode_to_array(hex).map(Self).map_err(|_| MALFORMED)
     }

@@ -10,6 +10,8 @@ use serde::{
     de::{self, DeserializeSeed, MapAccess, SeqAccess, Visitor},
 };
 
+use crate::jcs;
+
 /// The most arrays and objects that may enclose a value.
 pub const MAX_DEPTH: usize = 100;
 
@@ -84,6 +86,9 @@ impl<'a> Json<'a> {
 
     /// An object of these members, unless two have one name.
     pub fn object(members: Vec<(Cow<'a, str>, Self)>) -> Result<Self, JsonError> {
+        if members.is_sorted_by(|a, b| a.0 < b.0) {
+            return Ok(Self::Object(members));
+        }
         let mut names: Vec<&str> = members.iter().map(|(name, _)| &**name).collect();
         names.sort_unstable();
         match names.windows(2).find(|pair| pair[0] == pair[1]) {
@@ -129,7 +134,9 @@ impl<'a> Json<'a> {
 
     /// The RFC 8785 form, with no normalisation and no prefix.
     pub fn to_jcs(&self) -> Vec<u8> {
-        serde_jcs::to_vec(self).expect("numbers are finite and names are strings")
+        let mut bytes = Vec::new();
+        jcs::write(self, jcs::as_it_is, &mut bytes).expect("numbers are finite");
+        bytes
     }
 }
 

@@ -4,6 +4,7 @@
 
 mod canonical;
 mod digest;
+mod jcs;
 mod json;
 mod key;
 mod text;
