@@ -7,7 +7,8 @@ use tonic::Code;
 
 use crate::{
     error::Result,
-    index::{Owner, Subject, View},
+    index::View,
+    subjects::{Owner, Subject},
     submission::{Document, Intent},
     teams::Standing,
 };
@@ -17,7 +18,7 @@ pub(crate) fn authorise(
     view: &mut View<'_>,
     document: &Document,
     standing: Standing,
-) -> Result<Result<Option<Subject>, Refusal>> {
+) -> Result<Result<Option<(Subject, Owner)>, Refusal>> {
     let &Document { digest, key, intent, .. } = document;
     let refuse = |code, message| Ok(Err(Refusal::new(code, message)));
     if standing == Standing::Removed {
@@ -39,7 +40,7 @@ pub(crate) fn authorise(
     match target.map(|seal| view.seal(&seal)).transpose()? {
         None => Ok(Ok(None)),
         Some(None) => refuse(Code::NotFound, format!("the seal to {verb} is not in this log")),
-        Some(Some((history, owner))) if standing.may_write(&key, &owner) => Ok(Ok(Some(history))),
+        Some(seal @ Some((_, owner))) if standing.may_write(&key, &owner) => Ok(Ok(seal)),
         Some(Some((_, Owner { team: Some(_), .. }))) => refuse(
             Code::PermissionDenied,
             format!(
@@ -71,7 +72,7 @@ impl Switches {
         self,
         key: &PublicKey,
         standing: Standing,
-        history: Option<&Subject>,
+        history: Option<&(Subject, Owner)>,
     ) -> Option<Refusal> {
         let (message, reason) = match history {
             None if self.refuses_unlisted && standing == Standing::Unlisted => (
@@ -80,7 +81,7 @@ impl Switches {
                 ),
                 "unlisted_key",
             ),
-            Some(Subject { count, owner: Some(Owner { planned, .. }), .. })
+            Some((Subject { count, .. }, Owner { planned, .. }))
                 if self.caps_attempts && count >= planned =>
             {
                 let message = format!(

@@ -1,15 +1,17 @@
 //! What a leaf does to the index. A live commit and a replay both go through here, so they cannot
 //! come to differ.
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 
-use plimsoll_tlog::{Action, Entry, Hash, Leaf, Tally, TreeHead};
+use plimsoll_tlog::{Action, Entry, Hash, Leaf, TreeHead};
 
 use crate::{
     batch::{Batch, Record},
     catalog,
+    entries::Progress,
     error::Result,
-    index::{Index, Owner, Progress, Subject, View, inconsistent},
+    index::{Index, View, inconsistent},
+    subjects::Subject,
     teams,
     tree::Tree,
 };
@@ -18,22 +20,23 @@ use crate::{
 pub(crate) struct Draft<'a> {
     pub view: View<'a>,
     pub progress: Progress,
-    /// Leaves that are not yet in their trees.
-    log: Vec<(u64, Hash)>,
-    tally: BTreeMap<u64, Hash>,
+    /// The leaves of each tree whose tiles are yet to be renewed.
+    log: Vec<u64>,
+    tally: BTreeSet<u64>,
 }
 
 impl<'a> Draft<'a> {
     pub(crate) fn new(index: &'a Index) -> Result<Self> {
         let mut view = index.view();
-        Ok(Self { progress: view.progress()?, view, log: Vec::new(), tally: BTreeMap::new() })
+        Ok(Self { progress: view.progress()?, view, log: Vec::new(), tally: BTreeSet::new() })
     }
 
     /// Adds the next leaf, which `record` holds, and returns its index.
     pub(crate) fn add(&mut self, leaf: &Leaf, record: &Record<'_>) -> Result<u64> {
         let index = self.progress.size;
         self.progress.size += 1;
-        self.log.push((index, Hash::leaf(record.leaf)));
+        self.log.push(index);
+        Tree::Log.set(&mut self.view, 0, index, Hash::leaf(record.leaf))?;
         self.view.set_location(index, record.location)?;
         match leaf {
             Leaf::Entry(entry) => self.extend_history(index, entry, record)?,
@@ -45,13 +48,17 @@ impl<'a> Draft<'a> {
 
     /// The tally tree after the leaves so far.
     pub(crate) fn tally_head(&mut self) -> Result<TreeHead> {
-        Tree::Tally.set(&mut self.view, std::mem::take(&mut self.tally))?;
+        Tree::Tally.renew(
+            &mut self.view,
+            std::mem::take(&mut self.tally),
+            self.progress.subjects,
+        )?;
         Tree::Tally.prover(&mut self.view, self.progress.subjects).head()
     }
 
     /// The log after the leaves so far.
     pub(crate) fn log_head(&mut self) -> Result<TreeHead> {
-        Tree::Log.set(&mut self.view, self.log.drain(..))?;
+        Tree::Log.renew(&mut self.view, self.log.drain(..), self.progress.size)?;
         Tree::Log.prover(&mut self.view, self.progress.size).head()
     }
 
@@ -60,49 +67,38 @@ impl<'a> Draft<'a> {
         assert!(self.log.is_empty() && self.tally.is_empty(), "both heads have been taken");
         self.progress.last_batch = Some((batch.place().position, batch.checksum()));
         self.view.set_progress(&self.progress);
-        self.view.apply()
+        self.view.apply(batch)
     }
 
     fn extend_history(&mut self, index: u64, entry: &Entry, record: &Record<'_>) -> Result<()> {
         let (view, seal) = (&mut self.view, &entry.subject);
         let mut subject = if entry.action.opens() {
+            let slot = self.progress.subjects;
             self.progress.subjects += 1;
-            Subject {
-                first: index,
-                latest: index,
-                slot: self.progress.subjects - 1,
-                count: 0,
-                owner: match entry.action {
-                    Action::Seal { team, .. } => Some(Owner {
-                        key: entry.key,
-                        planned: catalog::planned(record.label)?,
-                        team,
-                    }),
-                    _ => None,
-                },
-            }
+            catalog::add(view, slot, index, entry, record.label)?;
+            Subject { slot, ..Subject::default() }
         } else {
-            Subject { latest: index, ..view.subject(seal)?.ok_or_else(inconsistent)? }
+            if entry.action != Action::Supersession {
+                view.set_logged(&entry.digest, index);
+            }
+            view.subject(seal)?.ok_or_else(inconsistent)?
         };
-        catalog::add(view, entry, record.label, &subject)?;
+        subject.latest = index;
+        catalog::set_status(view, &mut subject, record.label)?;
         match entry.action {
             Action::Seal { .. } | Action::Supersession => {}
             Action::Event { sequence, .. } => {
-                view.set_logged(&entry.digest, index);
                 subject.count = sequence + 1;
             }
             Action::Team { sequence } => {
-                view.set_logged(&entry.digest, index);
                 teams::add(view, seal, record.document)?;
                 subject.count = sequence + 1;
             }
             Action::Start => {
-                view.set_logged(&entry.digest, index);
                 let open = view.open_starts(seal, &entry.key)?;
                 view.set_open_starts(seal, &entry.key, open + 1);
             }
             Action::Attestation { attempt, results_digest } => {
-                view.set_logged(&entry.digest, index);
                 subject.count = attempt.get();
                 if let Some(open) = view.open_starts(seal, &entry.key)?.checked_sub(1) {
                     view.set_open_starts(seal, &entry.key, open);
@@ -114,8 +110,7 @@ impl<'a> Draft<'a> {
                 }
             }
         }
-        view.set_subject(seal, &subject);
-        self.tally.insert(subject.slot, Tally::slot(seal, index));
-        Ok(())
+        self.tally.insert(subject.slot);
+        view.set_subject(&subject)
     }
 }

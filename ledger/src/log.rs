@@ -72,6 +72,6 @@ impl Log {
     /// Puts the last commit marker on disk, and shortens the next replay.
     pub(crate) fn close(self) -> Result<()> {
         self.journal.sync()?;
-        self.store.index.flush()
+        self.store.index.close()
     }
 }

@@ -38,13 +38,16 @@ pub(crate) fn recover(file: &JournalFile, folder: &Path, trust: Trust) -> Result
     }
 }
 
-/// The last batch that a sound index has taken in. It holds only what was synced, so if the journal
-/// lacks that batch, entries are lost.
+/// The last batch that a sound index has saved. It takes in only what was synced, so if the journal
+/// lacks that batch, or a later one that it had reached, entries are lost.
 pub(crate) fn reached(file: &JournalFile, index: &Index) -> Result<Option<Batch>> {
-    let Some((position, checksum)) = index.view().progress()?.last_batch else { return Ok(None) };
     let what = "the batch that the index has reached is missing or changed, so entries are lost; restore them";
-    let batch = file.batch_at(position, file.length()?)?.filter(|it| it.checksum() == checksum);
-    batch.ok_or(Error::Damaged { position, what }).map(Some)
+    let read = |(position, checksum)| {
+        let batch = file.batch_at(position, file.length()?)?.filter(|it| it.checksum() == checksum);
+        batch.ok_or(Error::Damaged { position, what })
+    };
+    index.reached()?.map(read).transpose()?;
+    index.view().progress()?.last_batch.map(read).transpose()
 }
 
 /// On damaged files sled panics about as often as it returns an error.
@@ -54,12 +57,8 @@ pub(crate) fn unless_sled_panics<T>(work: impl FnOnce() -> Result<T>) -> Result<
 }
 
 fn catch_up(file: &JournalFile, folder: &Path, trust: Trust) -> Result<(Index, Journal)> {
-    let (index, mark) = (Index::open(folder)?, folder.join("checked"));
-    let boot = fs::read("/proc/sys/kernel/random/boot_id").ok();
-    if trust != Trust::ThisBoot || boot.is_none() || fs::read(&mark).ok() != boot {
-        index.check()?;
-        fs::write(mark, boot.unwrap_or_default()).ok();
-    }
+    let index = Index::open(folder)?;
+    if trust == Trust::ThisBoot { index.check_once_a_boot() } else { index.check() }?;
     let applied = reached(file, &index)?;
     let mut replayed = 0;
     let journal = file.replay(applied.as_ref().map_or(Place::FIRST, Batch::place), |batch| {

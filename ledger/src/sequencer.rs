@@ -133,7 +133,7 @@ impl<'a> Sequencer<'a> {
             return Ok(Ruling::Refused(refusal.clone()));
         }
 
-        let (time, previous) = (self.time, history.map(|history| history.latest));
+        let (time, previous) = (self.time, history.map(|(history, _)| history.latest));
         let entry = |action, subject, previous| Entry {
             action,
             time,
@@ -150,7 +150,7 @@ impl<'a> Sequencer<'a> {
             Intent::Start { seal } => entry(Action::Start, seal, previous),
             Intent::Attest { seal, results_digest } => {
                 let attempt =
-                    NonZeroU64::MIN.saturating_add(history.map_or(0, |history| history.count));
+                    NonZeroU64::MIN.saturating_add(history.map_or(0, |(history, _)| history.count));
                 entry(Action::Attestation { attempt, results_digest }, seal, previous)
             }
         };

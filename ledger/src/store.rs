@@ -28,7 +28,7 @@ pub(crate) struct Signed {
 pub(crate) struct Store {
     pub index: Index,
     journal: JournalFile,
-    /// sled has no snapshots. The writer holds this while it applies a batch, so under a read lock
+    /// The index has no snapshots. The writer holds this while it applies a batch, so under a read lock
     /// the subjects and the tally tree are those of the checkpoint. All else is written once.
     signed: RwLock<Signed>,
     /// The size of that checkpoint, for those who wait for the next.

@@ -1,10 +1,5 @@
 //! Teams as the log has them. Writes are authorised from these entries alone, so an auditor can
 //! repeat each decision.
-//!
-//! | key in the index | value |
-//! |---|---|
-//! | `T` name | the team's subject, and a digest of its keys |
-//! | `K` key | the subject and the sequence of the last roster that listed it |
 
 use std::collections::BTreeMap;
 
@@ -13,9 +8,13 @@ use plimsoll_receipt::Roster;
 
 use crate::{
     error::Result,
-    index::{Index, Owner, View, inconsistent},
+    index::{Index, Key, Table, View, inconsistent},
     policy::LedgerPolicy,
+    subjects::Owner,
 };
+
+/// Ends each name in the list of all. No UTF-8 holds it.
+const END: u8 = 0xff;
 
 /// What the log's teams say of a key.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -29,7 +28,7 @@ pub(crate) enum Standing {
 
 impl Standing {
     pub(crate) fn of(view: &mut View<'_>, key: &PublicKey) -> Result<Self> {
-        let listed = view.get(&member_key(key))?;
+        let listed = view.get(member_key(view, key))?;
         let Some((team, sequence)) = listed.first_chunk().zip(listed.last_chunk()) else {
             return Ok(Self::Unlisted);
         };
@@ -55,29 +54,38 @@ impl Standing {
 pub(crate) fn add(view: &mut View<'_>, subject: &Digest, document: &[u8]) -> Result<()> {
     let Roster { team, sequence, keys } =
         Roster::from_canonical(document).ok_or_else(inconsistent)?;
-    view.set(&name_key(&team), &[subject.0, digest_of(&keys).0].concat())?;
+    if sequence == 0 {
+        view.append(Table::TeamNames.sole(), &[team.as_bytes(), &[END]])?;
+    }
+    view.set(name_key(view, &team), &[subject.0, digest_of(&keys).0].concat());
     let listed = [&subject.0[..], &sequence.to_be_bytes()].concat();
-    keys.iter().try_for_each(|key| view.set(&member_key(key), &listed))
+    for key in &keys {
+        view.set(member_key(view, key), &listed);
+    }
+    Ok(())
 }
 
 /// The subject of the team of this name.
 pub(crate) fn find(view: &mut View<'_>, name: &str) -> Result<Option<Digest>> {
-    Ok(view.get(&name_key(name))?.first_chunk().copied().map(Digest))
+    Ok(view.get(name_key(view, name))?.first_chunk().copied().map(Digest))
 }
 
 /// Whether the log has ever had a team.
-pub(crate) fn exist(index: &Index) -> bool {
-    index.under(b"T").next().is_some()
+pub(crate) fn exist(index: &Index) -> Result<bool> {
+    Ok(!index.view().get(Table::TeamNames.sole())?.is_empty())
 }
 
 /// The rosters that would make the log's teams the policy's. A team that has left it is emptied.
 pub(crate) fn changes(index: &Index, policy: &LedgerPolicy) -> Result<Vec<Roster>> {
     let (mut view, mut logged) = (index.view(), BTreeMap::new());
-    for stored in index.under(b"T") {
-        let (key, value) = stored?;
-        let (&[subject, keys], []) = value.as_chunks() else { return Err(inconsistent()) };
+    let names = view.get(Table::TeamNames.sole())?.to_vec();
+    for name in names.split_inclusive(|byte| *byte == END) {
+        let name = String::from_utf8_lossy(&name[..name.len() - 1]).into_owned();
+        let (&[subject, keys], []) = view.get(name_key(&view, &name))?.as_chunks() else {
+            return Err(inconsistent());
+        };
         let sequence = view.subject(&Digest(subject))?.ok_or_else(inconsistent)?.count;
-        logged.insert(String::from_utf8_lossy(&key[1..]).into_owned(), (sequence, Digest(keys)));
+        logged.insert(name, (sequence, Digest(keys)));
     }
     let gone =
         logged.keys().filter(|name| !policy.teams.contains_key(*name)).map(|name| (name, &[][..]));
@@ -97,10 +105,10 @@ fn digest_of(keys: &[PublicKey]) -> Digest {
     Digest::of(&keys.iter().map(|key| &key.0[..]).collect::<Vec<_>>())
 }
 
-fn name_key(name: &str) -> Vec<u8> {
-    [b"T", name.as_bytes()].concat()
+fn name_key(view: &View<'_>, name: &str) -> Key {
+    view.secret_key(Table::Teams, &[name.as_bytes()])
 }
 
-fn member_key(key: &PublicKey) -> Vec<u8> {
-    [&b"K"[..], &key.0].concat()
+fn member_key(view: &View<'_>, key: &PublicKey) -> Key {
+    view.secret_key(Table::Members, &[&key.0])
 }

@@ -1,15 +1,14 @@
 //! The log's Merkle tree and the tally tree, kept in the index as tiles of 16 hashes.
 //!
-//! A full tile's root is one hash of a tile on the level above. The log only appends; the tally
-//! also overwrites.
+//! A full tile's root is one hash of a tile on the level above. The log only appends. The tally also
+//! overwrites, and its leaves are not stored: they follow from the subjects.
 
-use std::collections::BTreeSet;
-
+use itertools::Itertools;
 use plimsoll_tlog::{Frontier, Hash, Levels, Prover};
 
 use crate::{
     error::{Error, Result},
-    index::View,
+    index::{Key, Table, View},
 };
 
 const HEIGHT: u32 = 4;
@@ -36,39 +35,41 @@ impl Tree {
         Tiles { tree: self, view }.hash(height / HEIGHT, index)
     }
 
-    /// Sets leaves, in ascending order, and renews each tile above them once.
-    pub(crate) fn set(
+    /// Stores one hash. It takes [`Self::renew`] to bring those above it up to date.
+    pub(crate) fn set(self, view: &mut View<'_>, level: u32, index: u64, hash: Hash) -> Result<()> {
+        *view.item_mut(self.key(level, index), index % WIDTH)? = hash.0;
+        Ok(())
+    }
+
+    /// Renews each tile above the `changed` leaves, which come in ascending order, once.
+    pub(crate) fn renew(
         self,
         view: &mut View<'_>,
-        leaves: impl IntoIterator<Item = (u64, Hash)>,
+        changed: impl IntoIterator<Item = u64>,
+        size: u64,
     ) -> Result<()> {
-        let (mut level, mut hashes): (_, Vec<_>) = (0, leaves.into_iter().collect());
-        while !hashes.is_empty() {
-            let mut touched = BTreeSet::new();
-            for (index, hash) in hashes.drain(..) {
-                view.set_item(&self.key(level, index / WIDTH), index % WIDTH, &hash.0)?;
-                touched.insert(index / WIDTH);
-            }
-            for tile in touched {
-                let (row, _) = view.get(&self.key(level, tile))?.as_chunks();
-                if row.len() as u64 == WIDTH {
-                    hashes.push((tile, Hash::root_of(row)));
+        let (mut level, mut changed) = (0, changed.into_iter().collect_vec());
+        while !changed.is_empty() {
+            let full = size >> (HEIGHT * (level + 1));
+            changed = changed.iter().map(|it| it / WIDTH).dedup().filter(|it| *it < full).collect();
+            for &tile in &changed {
+                let mut row = [[0; 32]; 1 << HEIGHT];
+                for (index, hash) in (tile * WIDTH..).zip(&mut row) {
+                    *hash = Tiles { tree: self, view }.hash(level, index)?.0;
                 }
+                self.set(view, level + 1, tile, Hash::root_of(&row))?;
             }
             level += 1;
         }
         Ok(())
     }
 
-    fn key(self, level: u32, tile: u64) -> [u8; 10] {
-        let mut key = [0; 10];
-        key[0] = match self {
-            Self::Log => b'l',
-            Self::Tally => b't',
+    fn key(self, level: u32, index: u64) -> Key {
+        let table = match self {
+            Self::Log => Table::LogTiles,
+            Self::Tally => Table::TallyTiles,
         };
-        key[1] = level.try_into().expect("a tree has at most 16 levels");
-        key[2..].copy_from_slice(&tile.to_be_bytes());
-        key
+        table.key(u128::from(level) << 64 | u128::from(index / WIDTH))
     }
 }
 
@@ -82,7 +83,10 @@ impl Levels for Tiles<'_, '_> {
     type Error = Error;
 
     fn hash(&mut self, level: u32, index: u64) -> Result<Hash> {
-        self.view.item(&self.tree.key(level, index / WIDTH), index % WIDTH).map(Hash)
+        match (self.tree, level) {
+            (Tree::Tally, 0) => self.view.tally_leaf(index),
+            _ => self.view.item(self.tree.key(level, index), index % WIDTH).copied().map(Hash),
+        }
     }
 }
 
@@ -97,6 +101,7 @@ mod tests {
     fn tiles_agree_with_a_tree_in_memory_through_appends_and_overwrites() {
         let folder = tempfile::tempdir().unwrap();
         let index = Index::open(folder.path()).unwrap();
+        let mut view = index.view();
         let (mut random, mut leaves) = (fastrand::Rng::with_seed(4), Vec::new());
         while leaves.len() < 4200 {
             let old = leaves.len();
@@ -107,14 +112,14 @@ mod tests {
                 leaves[position] = Hash::leaf(&random.u64(..).to_be_bytes());
                 changed.insert(position as u64, leaves[position]);
             }
-            let mut view = index.view();
-            Tree::Tally.set(&mut view, changed).unwrap();
-            view.apply().unwrap();
-            index.check().unwrap();
+            let size = leaves.len() as u64;
+            for (position, hash) in &changed {
+                Tree::Log.set(&mut view, 0, *position, *hash).unwrap();
+            }
+            Tree::Log.renew(&mut view, changed.into_keys(), size).unwrap();
 
-            let (size, mut view) = (leaves.len() as u64, index.view());
             let (mut stored, mut model) =
-                (Tree::Tally.prover(&mut view, size), Prover::new(&leaves[..], size));
+                (Tree::Log.prover(&mut view, size), Prover::new(&leaves[..], size));
             let leaf = random.u64(..size);
             assert_eq!(stored.head().unwrap(), model.head().unwrap());
             assert_eq!(stored.inclusion(leaf).unwrap(), model.inclusion(leaf).unwrap());

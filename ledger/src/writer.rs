@@ -33,7 +33,7 @@ use crate::{
     tree::Tree,
 };
 
-/// A batch stops growing at either limit. sled blocks readers while it applies one.
+/// A batch stops growing at either limit.
 const BATCH_SUBMISSIONS: usize = 512;
 const BATCH_BYTES: usize = 4 << 20;
 /// What may wait for the writer. Past that, the validators' streams are not read.
@@ -108,7 +108,7 @@ impl Writer {
         let head = log.store.signed().head;
         log.store.advance(|| Ok(Signed { checkpoint: keys.sign(&head), head }))?;
         let switches =
-            Switches { caps_attempts: false, refuses_unlisted: teams::exist(&log.store.index) };
+            Switches { caps_attempts: false, refuses_unlisted: teams::exist(&log.store.index)? };
         Ok(Self { log, policy, switches, keys, guard, floor })
     }
 
@@ -146,7 +146,7 @@ impl Writer {
             return Ok(Vec::new());
         };
         let policy = Arc::clone(&policy.borrow_and_update());
-        self.switches = policy.switches(teams::exist(&self.log.store.index));
+        self.switches = policy.switches(teams::exist(&self.log.store.index)?);
         teams::changes(&self.log.store.index, &policy)
     }
 

@@ -13,7 +13,7 @@ mod user;
 mod witness;
 
 pub use authority::issue_certificate;
-pub use process::Process;
+pub use process::{Process, peak_megabytes};
 pub use programs::{program, repository};
 pub use proxy::Proxy;
 pub use registry::{Client, Registry, proven};

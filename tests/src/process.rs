@@ -69,9 +69,7 @@ impl Process {
 
     /// The most memory that it has had resident.
     pub fn peak_megabytes(&self) -> u64 {
-        let status = fs::read_to_string(format!("/proc/{}/status", self.id())).unwrap();
-        let kilobytes = status.split_once("VmHWM:").unwrap().1.split_whitespace().next();
-        kilobytes.unwrap().parse::<u64>().unwrap() / 1000
+        peak_megabytes(self.id())
     }
 
     /// Sends SIGKILL and waits.
@@ -116,4 +114,11 @@ impl Drop for Process {
     fn drop(&mut self) {
         self.kill();
     }
+}
+
+/// The most memory that a process has had resident.
+pub fn peak_megabytes(process: u32) -> u64 {
+    let status = fs::read_to_string(format!("/proc/{process}/status")).unwrap();
+    let kilobytes = status.split_once("VmHWM:").unwrap().1.split_whitespace().next();
+    kilobytes.unwrap().parse::<u64>().unwrap() / 1000
 }

@@ -1,6 +1,8 @@
 //! Roots and proofs (RFC 6962 §2.1) from a tree of which only some levels are stored.
 
-use std::{collections::HashMap, ops::Range};
+use std::ops::Range;
+
+use foldhash::HashMap;
 
 use crate::{Hash, Proof, TreeHead};
 
@@ -26,7 +28,7 @@ pub struct Prover<L> {
 impl<L: Levels> Prover<L> {
     /// `levels` must hold at least `size` leaves.
     pub fn new(levels: L, size: u64) -> Self {
-        Self { levels, size, known: HashMap::new() }
+        Self { levels, size, known: HashMap::default() }
     }
 
     /// The tree's size and root.
