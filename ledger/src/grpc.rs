@@ -9,7 +9,7 @@ use futures_util::{
 };
 use plimsoll_canon::{Digest, Malformed, PublicKey};
 use plimsoll_proto::{
-    MAX_APPEND_SUBMISSIONS, MAX_RECORD_REQUEST_BYTES,
+    MAX_APPEND_SUBMISSIONS, MAX_READ_DOCUMENTS, MAX_RECORD_REQUEST_BYTES,
     v1::{
         self,
         ledger_server::{self, LedgerServer},
@@ -275,6 +275,16 @@ impl ledger_server::Ledger for Rpcs {
         let canonical =
             found.ok_or_else(|| Status::not_found("this document is not in the log"))?.into();
         Ok(Response::new(v1::GetDocumentResponse { canonical }))
+    }
+
+    async fn read_documents(
+        &self,
+        request: Request<v1::ReadDocumentsRequest>,
+    ) -> Reply<v1::ReadDocumentsResponse> {
+        let digests = request.get_ref().digests.iter().map(|it| Digest::try_from(&it[..]));
+        let digests: Result<Vec<_>, _> = digests.take(MAX_READ_DOCUMENTS).collect();
+        let digests = digests.map_err(invalid("digests"))?;
+        self.reader.read(move |store| ranges::documents(store, &digests)).await.map(Response::new)
     }
 
     async fn find_seals(

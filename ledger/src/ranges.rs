@@ -1,11 +1,15 @@
-//! Runs of leaves and of hashes, from which a validator makes tiles and feeds those who watch.
+//! Runs of leaves, documents and hashes, from which a validator makes tiles, feeds those who watch, and
+//! learns of seals.
 
-use plimsoll_proto::v1::{ReadEntriesRequest, ReadEntriesResponse};
+use plimsoll_canon::Digest;
+use plimsoll_proto::v1::{
+    ReadDocumentsResponse, ReadEntriesRequest, ReadEntriesResponse, StoredDocument,
+};
 use plimsoll_tlog::{Layer, TILE_WIDTH, Tile};
 
 use crate::{
     error::Result,
-    store::{Signed, Store},
+    store::{Signed, Store, unless_damaged},
     tree::Tree,
 };
 
@@ -32,6 +36,25 @@ pub(crate) fn entries(store: &Store, request: ReadEntriesRequest) -> Result<Read
         }
     }
     Ok(ReadEntriesResponse { entries, size: head.size, checkpoint })
+}
+
+/// One that is damaged does not keep the others from being read.
+pub(crate) fn documents(store: &Store, digests: &[Digest]) -> Result<ReadDocumentsResponse> {
+    let (mut documents, mut bytes) = (Vec::new(), 0);
+    for digest in digests {
+        documents.push(match unless_damaged(store.find_document(digest))? {
+            Ok(found) => {
+                let canonical = found.unwrap_or_default();
+                bytes += canonical.len();
+                StoredDocument { canonical: canonical.into(), refusal: None }
+            }
+            Err(refusal) => StoredDocument { refusal: Some(refusal), ..StoredDocument::default() },
+        });
+        if bytes >= RESPONSE_BYTES {
+            break;
+        }
+    }
+    Ok(ReadDocumentsResponse { documents })
 }
 
 /// `None` unless `tile` is one of hashes, all of which the log has.

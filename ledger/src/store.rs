@@ -6,12 +6,14 @@ use std::{
 };
 
 use plimsoll_canon::Digest;
-use plimsoll_proto::v1::ProvenLeaf;
+use plimsoll_proto::v1::{ProvenLeaf, Refusal};
 use plimsoll_tlog::{Entry, Hash, KeyChange, Leaf, Proof, TreeHead};
 use tokio::sync::{oneshot, watch};
 use tokio_util::sync::CancellationToken;
+use tonic::Status;
 
 use crate::{
+    batch::Location,
     error::{Error, Result},
     index::{Index, View, inconsistent},
     journal::JournalFile,
@@ -98,30 +100,27 @@ impl Store {
         index: u64,
         with_document: bool,
     ) -> Result<ProvenLeaf> {
-        let stored = self.leaf(view, index)?;
-        let document = match &stored.leaf {
-            Leaf::Entry(entry) if with_document => self.document(view, index, &entry.digest)?,
-            _ => Vec::new(),
+        let (leaf, document) = if with_document {
+            let Stored { bytes, leaf } = self.leaf(view, index)?;
+            (bytes, leaf.document().map(|it| self.document(view, index, &it)).transpose()?)
+        } else {
+            (self.leaf_bytes(view, index)?, None)
         };
-        Ok(ProvenLeaf {
-            index,
-            leaf: stored.bytes.into(),
-            document: document.into(),
-            ..ProvenLeaf::default()
-        })
+        let (leaf, document) = (leaf.into(), document.unwrap_or_default().into());
+        Ok(ProvenLeaf { index, leaf, document, ..ProvenLeaf::default() })
     }
 
     pub(crate) fn leaf(&self, view: &mut View<'_>, index: u64) -> Result<Stored> {
-        let at = view.location(index)?;
-        let bytes = self.read(at.position, at.leaf.into())?;
-        let expected = Tree::Log.subtree(view, 0, index)?;
-        match Leaf::parse(&bytes) {
-            Ok(leaf) if Hash::leaf(&bytes) == expected => Ok(Stored { bytes, leaf }),
-            _ => Err(Error::Damaged {
-                position: at.position,
-                what: "a leaf does not match its hash",
-            }),
-        }
+        let bytes = self.leaf_bytes(view, index)?;
+        Ok(Stored { leaf: Leaf::parse(&bytes).map_err(|_| inconsistent())?, bytes })
+    }
+
+    fn leaf_bytes(&self, view: &mut View<'_>, index: u64) -> Result<Vec<u8>> {
+        let Location { position, leaf, .. } = view.location(index)?;
+        let bytes = self.read(position, leaf.into())?;
+        let is_sound = Hash::leaf(&bytes) == Tree::Log.subtree(view, 0, index)?;
+        let what = "a leaf does not match its hash";
+        is_sound.then_some(bytes).ok_or(Error::Damaged { position, what })
     }
 
     /// The document that was logged with the leaf at `index`; no bytes if it has none.
@@ -195,5 +194,15 @@ impl Store {
             return Ok(None);
         }
         Tree::Log.prover(&mut self.index.view(), new).consistency(old).map(Some)
+    }
+}
+
+/// An old entry that cannot be read is a refusal for whoever asked, and no reason to stop.
+pub(crate) fn unless_damaged<T>(read: Result<T>) -> Result<Result<T, Refusal>> {
+    match read {
+        Err(error @ (Error::Damaged { .. } | Error::Disk(_))) => {
+            Ok(Err(Status::from(error).into()))
+        }
+        read => read.map(Ok),
     }
 }

@@ -15,19 +15,18 @@ use plimsoll_receipt::Roster;
 use plimsoll_service::{Allowance, Current, monitor};
 use plimsoll_tlog::{Action, Entry, Time};
 use tokio::sync::{OwnedSemaphorePermit, mpsc, oneshot};
-use tonic::Status;
 
 use crate::{
     authority::Switches,
     draft::Draft,
-    error::{Error, Result},
+    error::Result,
     floor::Floor,
     guard::Guard,
     log::Log,
     policy::LedgerPolicy,
     secrets::Keys,
     sequencer::{Ruling, Sequencer},
-    store::{Signed, Store},
+    store::{Signed, Store, unless_damaged},
     submission::Submission,
     teams,
     tree::Tree,
@@ -195,18 +194,16 @@ impl Writer {
         let refused = |refusal| Decision { refusal: Some(refusal), ..Decision::default() };
         let mut decisions = rulings.into_iter().map(|ruling| match ruling {
             Ruling::Appended { index, leaf, digest, action } => logged(index, leaf, digest, action),
-            Ruling::Stored { index, events, appended } => match store.leaf(&mut view, index) {
-                // An old entry that cannot be read is no reason to stop taking new ones.
-                Err(error @ (Error::Damaged { .. } | Error::Disk(_))) => {
-                    Ok(refused(Status::from(error).into()))
+            Ruling::Stored { index, events, appended } => {
+                match unless_damaged(store.leaf(&mut view, index))? {
+                    Err(refusal) => Ok(refused(refusal)),
+                    Ok(stored) => {
+                        let &Entry { digest, action, .. } = stored.entry()?;
+                        let decision = logged(index, stored.bytes, digest, action)?;
+                        Ok(Decision { duplicate: appended == 0, events, appended, ..decision })
+                    }
                 }
-                stored => {
-                    let stored = stored?;
-                    let &Entry { digest, action, .. } = stored.entry()?;
-                    let decision = logged(index, stored.bytes, digest, action)?;
-                    Ok(Decision { duplicate: appended == 0, events, appended, ..decision })
-                }
-            },
+            }
             Ruling::Admissible => Ok(Decision::default()),
             Ruling::Refused(refusal) => Ok(refused(refusal)),
         });

@@ -23,6 +23,9 @@ pub const MAX_RECORD_REQUEST_BYTES: usize = 12 << 20;
 /// The most submissions in one `AppendRequest`.
 pub const MAX_APPEND_SUBMISSIONS: usize = 512;
 
+/// The most documents that one call reads from the ledger.
+pub const MAX_READ_DOCUMENTS: usize = 256;
+
 impl From<v1::SubmitStreamRequest> for v1::SubmitRequest {
     fn from(request: v1::SubmitStreamRequest) -> Self {
         let v1::SubmitStreamRequest { signed_json, public_key, results_digest } = request;

@@ -9,6 +9,7 @@ pub mod files;
 mod gate;
 mod http;
 mod listener;
+mod logs;
 pub mod monitor;
 mod process;
 mod reload;

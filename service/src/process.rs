@@ -5,9 +5,14 @@ use std::{
     process::ExitCode,
 };
 
-use tokio::signal::unix::{SignalKind, signal};
+use tokio::{
+    runtime::Builder,
+    signal::unix::{SignalKind, signal},
+};
 use tokio_util::sync::CancellationToken;
 use tracing_subscriber::EnvFilter;
+
+use crate::logs::{self, Lines};
 
 /// How a service writes its logs, which go to stderr and are filtered by `PLIMSOLL_LOG`.
 #[derive(Debug, Clone, clap::Args)]
@@ -20,9 +25,13 @@ pub struct Logs {
 impl Logs {
     /// Starts to write them.
     pub fn start(&self) {
+        self.write_to(Lines { may_hold: false });
+    }
+
+    fn write_to(&self, lines: Lines) {
         let filter =
             EnvFilter::try_from_env("PLIMSOLL_LOG").unwrap_or_else(|_| "info,sled=warn".into());
-        let logs = tracing_subscriber::fmt().with_env_filter(filter).with_writer(io::stderr);
+        let logs = tracing_subscriber::fmt().with_env_filter(filter).with_writer(lines);
         if self.log_format == "json" {
             logs.json().flatten_event(true).with_span_list(false).init();
             std::panic::set_hook(Box::new(|panic| tracing::error!("{panic}")));
@@ -33,14 +42,16 @@ impl Logs {
 
     /// Runs a service's `main`, and logs its failure.
     pub fn run(&self, main: impl Future<Output = anyhow::Result<()>>) -> ExitCode {
-        self.start();
+        self.write_to(Lines { may_hold: true });
         let run = |runtime: tokio::runtime::Runtime| {
             let outcome = runtime.block_on(main);
             // A call to a witness that hangs is not worth waiting for.
             runtime.shutdown_background();
+            logs::flush();
             outcome
         };
-        match tokio::runtime::Runtime::new().map_err(Into::into).and_then(run) {
+        let runtime = Builder::new_multi_thread().enable_all().on_thread_park(logs::flush).build();
+        match runtime.map_err(Into::into).and_then(run) {
             Ok(()) => ExitCode::SUCCESS,
             Err(error) => {
                 tracing::error!("{error:#}");

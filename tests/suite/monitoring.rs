@@ -126,11 +126,9 @@ async fn one_id_finds_a_request_in_both_logs() {
         lines(service).into_iter().filter(|it| it["request_id"] == id).collect::<Vec<_>>()
     };
     for id in &ids {
-        assert_eq!(
-            [&registry.validators[0], &registry.ledger].map(|it| of(it, id).len()),
-            [1, 1],
-            "{id}"
-        );
+        let counts = || [&registry.validators[0], &registry.ledger].map(|it| of(it, id).len());
+        eventually(async || !counts().contains(&0)).await;
+        assert_eq!(counts(), [1, 1], "{id}");
     }
     let decided = &of(&registry.ledger, "job-17")[0];
     assert_eq!([&decided["index"], &decided["logged"]], [2, 1]);

@@ -5,14 +5,11 @@ use plimsoll_prereg::{Attestation, Body, Document, Envelope, Kind};
 use plimsoll_proto::v1::{self, DocumentKind, Refusal};
 use plimsoll_receipt::Summary;
 use plimsoll_shape::{Violation, Violations};
-use quick_cache::sync::Cache;
 use tonic::Code;
-
-const CACHED_KEYS: usize = 4096;
 
 /// A submission that conforms. An attestation has yet to be checked against its seal.
 pub(crate) struct Checked {
-    pub submission: v1::Submission,
+    pub submission: Box<v1::Submission>,
     pub digest: Digest,
     pub attestation: Option<Attestation>,
 }
@@ -42,7 +39,7 @@ impl Checked {
             Body::Start(_) => (DocumentKind::Start, submission, None),
             Body::Attestation(it) => (DocumentKind::Attestation, submission, Some(it)),
         };
-        let submission = v1::Submission { kind: kind.into(), ..submission };
+        let submission = Box::new(v1::Submission { kind: kind.into(), ..submission });
         Self { submission, digest, attestation }
     }
 }
@@ -64,51 +61,38 @@ pub(crate) fn bytes(digest: Option<Digest>) -> bytes::Bytes {
     digest.map(|it| it.0.to_vec().into()).unwrap_or_default()
 }
 
-/// Checks requests, and remembers decoded keys.
-pub(crate) struct Checker(Cache<PublicKey, Verifier>);
+pub(crate) fn submission(request: &v1::SubmitRequest) -> Result<Checked, Refusal> {
+    let envelope = Envelope::parse(request.signed_json.as_bytes());
+    let kind = envelope.as_ref().ok().map(|it| it.document.kind());
+    let key = verifier(&request.public_key);
+    let signed = both(envelope, key).and_then(|(envelope, key)| envelope.verify(&key));
+    let (signed, results) =
+        both(signed, results_digest(&request.results_digest, kind)).map_err(nonconforming)?;
+    Ok(Checked::new(signed.document, signed.key, Some(signed.signature), results))
+}
 
-impl Checker {
-    pub(crate) fn new() -> Self {
-        Self(Cache::new(CACHED_KEYS))
+/// A signature needs its key; otherwise both are optional.
+pub(crate) fn validation(
+    request: &v1::ValidateRequest,
+) -> Result<(Document, Option<PublicKey>), Violations> {
+    let envelope = Envelope::parse(request.signed_json.as_bytes());
+    if request.public_key.is_empty() && !envelope.as_ref().is_ok_and(|it| it.signature.is_some()) {
+        return Ok((envelope?.document, None));
     }
+    let (envelope, key) = both(envelope, verifier(&request.public_key))?;
+    let document = if envelope.signature.is_some() {
+        envelope.verify(&key)?.document
+    } else {
+        envelope.document
+    };
+    Ok((document, Some(key.public_key())))
+}
 
-    pub(crate) fn submission(&self, request: &v1::SubmitRequest) -> Result<Checked, Refusal> {
-        let envelope = Envelope::parse(request.signed_json.as_bytes());
-        let kind = envelope.as_ref().ok().map(|it| it.document.kind());
-        let key = self.key(&request.public_key);
-        let signed = both(envelope, key).and_then(|(envelope, key)| envelope.verify(&key));
-        let (signed, results) =
-            both(signed, results_digest(&request.results_digest, kind)).map_err(nonconforming)?;
-        Ok(Checked::new(signed.document, signed.key, Some(signed.signature), results))
-    }
-
-    /// A signature needs its key; otherwise both are optional.
-    pub(crate) fn validation(
-        &self,
-        request: &v1::ValidateRequest,
-    ) -> Result<(Document, Option<PublicKey>), Violations> {
-        let envelope = Envelope::parse(request.signed_json.as_bytes());
-        if request.public_key.is_empty()
-            && !envelope.as_ref().is_ok_and(|it| it.signature.is_some())
-        {
-            return Ok((envelope?.document, None));
-        }
-        let (envelope, key) = both(envelope, self.key(&request.public_key))?;
-        let document = if envelope.signature.is_some() {
-            envelope.verify(&key)?.document
-        } else {
-            envelope.document
-        };
-        Ok((document, Some(key.public_key())))
-    }
-
-    fn key(&self, bytes: &[u8]) -> Result<Verifier, Violations> {
-        let refuse = |error: &dyn std::fmt::Display| {
-            Violation::new("/public_key", "public_key", error).into()
-        };
-        let key = PublicKey::try_from(bytes).map_err(|error| refuse(&error))?;
-        self.0.get_or_insert_with(&key, || key.verifier().map_err(|error| refuse(&error)))
-    }
+fn verifier(bytes: &[u8]) -> Result<Verifier, Violations> {
+    let refuse =
+        |error: &dyn std::fmt::Display| Violation::new("/public_key", "public_key", error).into();
+    let key = PublicKey::try_from(bytes).map_err(|error| refuse(&error))?;
+    key.verifier().map_err(|error| refuse(&error))
 }
 
 fn results_digest(text: &str, kind: Option<Kind>) -> Result<Option<Digest>, Violations> {

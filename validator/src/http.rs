@@ -130,7 +130,8 @@ async fn submit(State(validator): Served, body: Bytes) -> Reply {
     if body.len() > MAX_ENVELOPE_BYTES {
         return Err(nonconforming(JsonError::TooLarge.into()).into());
     }
-    let request = validator.off_thread(move || submission(&body)).await?.map_err(nonconforming)?;
+    let request =
+        validator.check(body.len(), move || submission(&body).map_err(nonconforming)).await?;
     let reply = validator.submit(request).await?;
     Ok(reply::json(&json!({
         "digest": reply.digest,

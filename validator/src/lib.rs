@@ -6,6 +6,7 @@
 
 mod access;
 mod check;
+mod fetch;
 mod grpc;
 mod history;
 mod http;

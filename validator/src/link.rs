@@ -24,6 +24,9 @@ const QUEUE_BYTES: u32 = 32 << 20;
 const OVERHEAD_BYTES: usize = 1024;
 /// A request stops growing here, so that with one more record it stays under the ledger's limit.
 const REQUEST_BYTES: usize = 1 << 20;
+/// A commit costs as much as ten submissions. So below this many, a request waits for as long as each
+/// turn of the other tasks adds to it. A validator with nothing else to do sends at once.
+const GATHER: usize = 128;
 /// Well within the time for which a ledger that has just started waits to hear from its validators.
 const RECONNECT_AFTER: Duration = Duration::from_millis(100);
 
@@ -57,7 +60,7 @@ pub(crate) enum WhenFull {
 }
 
 struct Waiting {
-    submission: v1::Submission,
+    submission: Box<v1::Submission>,
     caller: Caller,
 }
 
@@ -91,7 +94,7 @@ impl Link {
     /// Queues a submission behind all earlier ones.
     pub(crate) async fn send(
         &self,
-        mut submission: v1::Submission,
+        mut submission: Box<v1::Submission>,
         when_full: WhenFull,
     ) -> Result<Ticket, Refusal> {
         submission.request_id = RequestId::current().map(|id| id.to_string()).unwrap_or_default();
@@ -183,9 +186,12 @@ async fn relay(
         let (mut submissions, mut callers, mut bytes) = (Vec::new(), Vec::new(), 0);
         while let Some(Waiting { submission, caller }) = next.take() {
             bytes += caller.room.num_permits();
-            submissions.push(submission);
+            submissions.push(*submission);
             callers.push(caller);
             if bytes < REQUEST_BYTES && submissions.len() < MAX_APPEND_SUBMISSIONS {
+                if queue.is_empty() && submissions.len() < GATHER {
+                    tokio::task::yield_now().await;
+                }
                 next = queue.try_recv().ok();
             }
         }

@@ -61,7 +61,7 @@ impl Validator {
             refusal(Code::FailedPrecondition, "the record does not agree with the log", it)
         })?;
         let (decision, checkpoint) =
-            self.link.send(submission(&record), WhenFull::Refuse).await?.answer().await?;
+            self.link.send(submission(&record).into(), WhenFull::Refuse).await?.answer().await?;
         monitor::count_submissions(decision.duplicate, 1);
         let entry = decision.entry.ok_or_else(incomplete)?;
         Ok(v1::PublishRecordResponse {

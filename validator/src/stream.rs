@@ -21,7 +21,7 @@ use crate::{
 };
 
 /// Requests that one task checks.
-const CHUNK: usize = 32;
+const CHUNK: usize = 64;
 const CHECKING_BYTES: u32 = 1 << 20;
 const OWED_BYTES: u32 = 4 << 20;
 /// About what a reply takes, with its proof and its checkpoint.
@@ -54,7 +54,7 @@ pub(crate) fn answer(
                     prepare(Arc::clone(&sender), chunk),
                 ))
             })
-            .buffered(2 * cores());
+            .buffered(4 * cores());
         let steps = chunks.flat_map(|chunk| {
             stream::iter(chunk.unwrap_or_else(|_| vec![(Err(panicked().into()), None)]))
         });

@@ -13,7 +13,7 @@ use tonic::Code;
 
 use crate::{
     LedgerClient,
-    check::{Checked, Checker, nonconforming},
+    check::{self, Checked, nonconforming},
     link::{Link, Ticket, WhenFull},
     seals::{Seals, from_ledger},
 };
@@ -23,7 +23,6 @@ const INLINE_BYTES: usize = 32 << 10;
 
 pub(crate) struct Validator {
     pub ledger: LedgerClient,
-    checker: Checker,
     pub link: Link,
     seals: Seals,
     /// A parsed document takes many times its size, so no more are at work than there are cores.
@@ -50,7 +49,6 @@ impl Validator {
         Arc::new(Self {
             seals: Seals::new(ledger.clone()),
             ledger,
-            checker: Checker::new(),
             link,
             heavy_work: Arc::new(Semaphore::new(cores())),
             large_history: Mutex::default(),
@@ -66,12 +64,12 @@ impl Validator {
     }
 
     pub(crate) async fn validate(
-        self: &Arc<Self>,
+        &self,
         request: v1::ValidateRequest,
     ) -> Result<v1::ValidateResponse, Refusal> {
         let size = request.signed_json.len();
         let (document, key) =
-            self.check(size, move |it| it.validation(&request).map_err(nonconforming)).await?;
+            self.check(size, move || check::validation(&request).map_err(nonconforming)).await?;
         let (digest, canonical) =
             (document.digest().to_string(), document.canonical().as_bytes().to_vec().into());
         if let Some(key) = key {
@@ -89,7 +87,7 @@ impl Validator {
 
     /// All three steps, for a lone call.
     pub(crate) async fn submit(
-        self: &Arc<Self>,
+        &self,
         request: v1::SubmitRequest,
     ) -> Result<v1::SubmitResponse, Refusal> {
         let prepared = self.prepare(request).await?;
@@ -97,12 +95,9 @@ impl Validator {
     }
 
     /// Step 1: everything that does not depend on the documents before it.
-    pub(crate) async fn prepare(
-        self: &Arc<Self>,
-        request: v1::SubmitRequest,
-    ) -> Result<Prepared, Refusal> {
+    pub(crate) async fn prepare(&self, request: v1::SubmitRequest) -> Result<Prepared, Refusal> {
         let checked =
-            self.check(request.signed_json.len(), move |it| it.submission(&request)).await?;
+            self.check(request.signed_json.len(), move || check::submission(&request)).await?;
         let verdict = match &checked.attestation {
             Some(attestation) => match self.judge(attestation).await {
                 Err(refusal) if refusal.code() == Code::InvalidArgument => return Err(refusal),
@@ -123,9 +118,12 @@ impl Validator {
             prepared;
         if let (Some(attestation), None) = (attestation, verdict) {
             // The seal may be just ahead in the queue. A dry run is answered after it.
-            let dry_run = v1::Submission { dry_run: true, ..submission.clone() };
-            self.link.send(dry_run, when_full).await?.answer().await?;
-            verdict = Some(self.judge(&attestation).await?);
+            let judged = Box::pin(async {
+                let dry_run = Box::new(v1::Submission { dry_run: true, ..(*submission).clone() });
+                self.link.send(dry_run, when_full).await?.answer().await?;
+                self.judge(&attestation).await
+            });
+            verdict = Some(judged.await?);
         }
         submission.status = verdict.map_or(submission.status, |it| status_code(it).into());
         Ok(Sent { ticket: self.link.send(submission, when_full).await?, digest, verdict })
@@ -146,7 +144,8 @@ impl Validator {
         if let Some(mut judged) = sent.verdict {
             // A replay of the same results is another document, and the verdict is the logged one's.
             if digest != sent.digest {
-                let logged = self.seals.document(digest).await?.map(|it| it.into_parts().0);
+                let logged =
+                    Box::pin(self.seals.document(digest)).await?.map(|it| it.into_parts().0);
                 let Some(Body::Attestation(logged)) = logged else { return Err(incomplete()) };
                 judged = self.judge(&logged).await?;
             }
@@ -169,16 +168,13 @@ impl Validator {
         })
     }
 
-    async fn check<T: Send + 'static>(
-        self: &Arc<Self>,
+    /// Checks `size` bytes of a request.
+    pub(crate) async fn check<T: Send + 'static>(
+        &self,
         size: usize,
-        check: impl FnOnce(&Checker) -> Result<T, Refusal> + Send + 'static,
+        check: impl FnOnce() -> Result<T, Refusal> + Send + 'static,
     ) -> Result<T, Refusal> {
-        if size <= INLINE_BYTES {
-            return check(&self.checker);
-        }
-        let validator = Arc::clone(self);
-        self.off_thread(move || check(&validator.checker)).await?
+        if size <= INLINE_BYTES { check() } else { Box::pin(self.off_thread(check)).await? }
     }
 
     /// Runs work that would hold up an async thread.

@@ -49,6 +49,11 @@ impl Canonical {
         Json::parse(bytes.strip_prefix(PREFIX).unwrap_or(bytes))
     }
 
+    /// The JSON in canonical bytes that have the prefix.
+    pub fn text_of(bytes: &[u8]) -> Option<&str> {
+        str::from_utf8(bytes.strip_prefix(PREFIX)?).ok()
+    }
+
     /// What is hashed and signed.
     pub fn as_bytes(&self) -> &[u8] {
         &self.0
@@ -61,7 +66,7 @@ impl Canonical {
 
     /// The JSON after the prefix.
     pub fn json(&self) -> &str {
-        str::from_utf8(&self.0[PREFIX.len()..]).expect("RFC 8785 is UTF-8")
+        Self::text_of(&self.0).expect("RFC 8785 is UTF-8")
     }
 
     /// The canonical hash.

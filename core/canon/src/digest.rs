@@ -15,7 +15,11 @@ pub struct Digest(pub [u8; 32]);
 impl Digest {
     /// Hashes the concatenation of `parts`.
     pub fn of(parts: &[&[u8]]) -> Self {
-        Self(parts.iter().fold(Sha256::new(), Sha256::chain_update).finalize().into())
+        let mut hasher = Sha256::new();
+        for part in parts {
+            hasher.update(part);
+        }
+        Self(hasher.finalize().into())
     }
 
     /// Hashes all that `reader` yields.

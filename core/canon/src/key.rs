@@ -1,6 +1,8 @@
 //! Ed25519 keys and signatures. Every verification is strict: no small-order key or commitment,
 //! no non-canonical scalar, and never in a batch, which accepts what a single check refuses.
 
+use std::sync::LazyLock;
+
 use ed25519_dalek::{
     Signer as _,
     pkcs8::{
@@ -8,6 +10,7 @@ use ed25519_dalek::{
         spki::der::pem::LineEnding,
     },
 };
+use quick_cache::sync::Cache;
 
 /// Why a key or a signature was refused.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
@@ -66,10 +69,13 @@ impl PublicKey {
         key.map(|key| Self(key.to_bytes())).map_err(|_| KeyError::NotPublicKey)
     }
 
-    /// Decodes the curve point, which costs a tenth of a verification.
+    /// Decodes the curve point. That costs a tenth of a verification, so keys in use are remembered.
     pub fn verifier(&self) -> Result<Verifier, KeyError> {
-        let key = ed25519_dalek::VerifyingKey::from_bytes(&self.0);
-        key.map(Verifier).map_err(|_| KeyError::NotPublicKey)
+        static DECODED: LazyLock<Cache<PublicKey, Verifier>> = LazyLock::new(|| Cache::new(4096));
+        DECODED.get_or_insert_with(self, || {
+            let key = ed25519_dalek::VerifyingKey::from_bytes(&self.0);
+            key.map(Verifier).map_err(|_| KeyError::NotPublicKey)
+        })
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use plimsoll_canon::{Digest, Json};
+use plimsoll_canon::{Canonical, Digest, Json};
 use plimsoll_shape::{Violation, Violations, nearest};
 use serde::Deserialize;
 
@@ -27,6 +27,13 @@ pub struct Seal {
     pub planned_attempts: u64,
     /// The seal that this one replaces.
     pub supersedes: Option<Supersedes>,
+}
+
+impl Seal {
+    /// Reads canonical bytes that were checked when they were logged. `None` for another kind of document.
+    pub fn of_logged(canonical: &[u8]) -> Option<Self> {
+        serde_json::from_str(Canonical::text_of(canonical)?).ok()
+    }
 }
 
 /// What a claim is about.

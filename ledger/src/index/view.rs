@@ -77,7 +77,7 @@ impl<'a> View<'a> {
         self.filed.push((label, number));
     }
 
-    /// A label that stands for `parts` alone, even if a user chose them.
+    /// A label that stands for one or two `parts` alone, even if a user chose them.
     pub(crate) fn secret_label(&self, on: Shelf, parts: &[&[u8]]) -> Label {
         on.label(&self.secret_hash(parts))
     }
@@ -96,8 +96,9 @@ impl<'a> View<'a> {
     }
 
     fn secret_hash(&self, parts: &[&[u8]]) -> [u8; 16] {
-        let secret = &self.index.shared.saved.secret[..];
-        *Digest::of(&[&[secret], parts].concat()).0.first_chunk().expect("16 of 32 bytes")
+        let mut all = [&self.index.shared.saved.secret[..], &[], &[]];
+        all[1..=parts.len()].copy_from_slice(parts);
+        *Digest::of(&all).0.first_chunk().expect("16 of 32 bytes")
     }
 
     fn change(&mut self, key: Key) -> Result<&mut Vec<u8>> {

@@ -176,7 +176,8 @@ async fn report(
     let mut replies = sending.await;
     let (elapsed, after, count) = (began.elapsed(), cpu_times(), replies.latencies.len());
     replies.latencies.sort();
-    let latency = |percent: usize| replies.latencies[(count - 1) * percent / 100].as_secs_f64() * 1e3;
+    let latency =
+        |percent: usize| replies.latencies[(count - 1) * percent / 100].as_secs_f64() * 1e3;
     let micros =
         after.iter().zip(before).map(|(after, before)| (after - before) * 1e6 / count as f64);
     println!(
