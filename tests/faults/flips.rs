@@ -2,10 +2,7 @@
 
 use std::{collections::BTreeMap, fs, path::Path};
 
-use plimsoll_tests::{
-    Promises, Registry, Witness,
-    documents::{hash, seal},
-};
+use plimsoll_tests::{Promises, Registry, Witness};
 use tonic::Code;
 
 use crate::{copy, edit_journal, files, rounds, write};
@@ -115,14 +112,15 @@ async fn an_index_that_loses_a_whole_segment_is_rebuilt() {
     println!("{:?}", causes.lines().filter(|it| it.contains("rebuilding")).collect::<Vec<_>>());
 }
 
-/// Believed, such an index would log the seal a second time, which no audit would ever pass.
+/// Believed, such an index would give an attempt's number a second time, which no audit would ever pass.
 #[tokio::test(flavor = "multi_thread")]
 async fn an_index_that_opens_well_but_has_forgotten_a_seal_is_rebuilt() {
     let mut registry = Registry::start(1);
-    let promises = write(&registry, Promises::default(), 10).await;
+    let promises = write(&registry, Promises::default(), 100).await;
     registry.ledger.terminate();
     let index = sled::open(registry.path("data/index")).unwrap();
-    index.remove([&b"d"[..], &hash(&seal("common")).0].concat()).unwrap().unwrap();
+    // The first seals' attempt counters.
+    index.remove([&b"v"[..], &[0; 16]].concat()).unwrap().unwrap();
     index.flush().unwrap();
     drop(index);
     assert!(registry.done("fsck").contains("The next start rebuilds the index"));

@@ -1,8 +1,8 @@
 //! `list`, the siblings that it finds, and `Watch`.
 
-use futures_util::{StreamExt, TryStreamExt};
+use futures_util::{StreamExt, TryStreamExt, stream};
 use plimsoll_canon::Digest;
-use plimsoll_proto::v1::{WatchRequest, WatchResponse};
+use plimsoll_proto::v1::{ListRequest, WatchRequest, WatchResponse};
 use plimsoll_tests::{
     Registry, User,
     documents::{attestation, hash, key, seal, signed, superseding, with},
@@ -71,6 +71,65 @@ async fn seals_and_records_are_found_by_each_field_also_after_a_rebuild() {
         [&json!(hash(&seal("alpha"))), &json!(2), &json!(key(1).public_key())]
     );
     user.refused("list --verdict maybe", "expected one of UNTRIED, PASS");
+}
+
+/// Past 1,024 subjects, a search skips those that it can rule out unread.
+#[tokio::test(flavor = "multi_thread")]
+async fn a_search_of_thousands_finds_just_what_reading_them_all_would() {
+    let (mut registry, mut random) = (Registry::start(1), fastrand::Rng::with_seed(8));
+    // Each trait is rare, so that most blocks lack it.
+    let mut rare = |common: u8| if random.u8(..100) == 0 { random.u8(2..5) } else { common };
+    let rows: Vec<_> = (0..2200).map(|_| [rare(1), rare(1), rare(1), rare(0)]).collect();
+    let name = |number: usize| format!("größe-{}", number * 7919 % 10_007);
+    let (mut seals, mut attestations) = (Vec::new(), Vec::new());
+    for (number, &[author, model, dataset, tries]) in rows.iter().enumerate() {
+        let document =
+            with(seal(&name(number)), "/subject/system_under_test/model", json!(format!("m{model}x")));
+        let document = with(document, "/dataset/sha256", json!(Digest([dataset; 32])));
+        seals.push(signed(&document, &key(author)));
+        // The attempts pass and fail in turn.
+        let attest = |it: u8| attestation(hash(&document), it.into(), ["1", "0"][usize::from(it % 2)]);
+        attestations.extend((0..tries).map(|it| signed(&attest(it), &key(author))));
+    }
+    let requests = stream::iter(seals.into_iter().chain(attestations).map(Into::into));
+    let replies = registry.client(0).submit_stream(requests).await.unwrap().into_inner();
+    assert!(replies.all(async |it| it.unwrap().refusal.is_none()).await);
+
+    for _ in 0..2 {
+        let expect = async |mut request: ListRequest, is_wanted: &dyn Fn(&str, [u8; 4]) -> bool| {
+            let mut found = Vec::new();
+            request.page_size = 11;
+            while found.is_empty() || !request.page_token.is_empty() {
+                let page = registry.client(0).list(request.clone()).await.unwrap().into_inner();
+                found.push(page.items.into_iter().map(|it| it.name).collect::<Vec<_>>());
+                request.page_token = page.next_page_token;
+            }
+            let all = rows.iter().enumerate().rev().map(|(number, row)| (name(number), *row));
+            let wanted: Vec<_> = all.filter(|(name, row)| is_wanted(name, *row)).map(|it| it.0).collect();
+            assert_eq!(found.concat(), wanted, "{request:?}");
+            wanted.len()
+        };
+        let any = ListRequest::default;
+        for part in ["ÖßE-12", "777", "99", &name(0), &name(1023), &name(1024), &name(2199)] {
+            let request = ListRequest { name: part.into(), ..any() };
+            assert!(expect(request, &|name, _| name.contains(&part.to_lowercase())).await > 0);
+        }
+        let (author, dataset) = (key(2).public_key().0.to_vec(), Digest([4; 32]).to_string());
+        let status = |word: &str| ListRequest { status: word.into(), ..any() };
+        for found in [
+            expect(ListRequest { author: author.into(), ..any() }, &|_, it| it[0] == 2).await,
+            expect(ListRequest { model: "M3X".into(), ..any() }, &|_, it| it[1] == 3).await,
+            expect(ListRequest { dataset, ..any() }, &|_, it| it[2] == 4).await,
+            expect(status("PASS"), &|_, it| it[3] == 3).await,
+            expect(status("FAIL"), &|_, it| [2, 4].contains(&it[3])).await,
+        ] {
+            assert!(found > 1);
+        }
+        expect(ListRequest { name: "m3x".into(), ..any() }, &|_, _| false).await;
+        expect(ListRequest { kind: "record".into(), ..any() }, &|_, _| false).await;
+        registry.restart_ledger().unwrap();
+        registry.await_serving().await;
+    }
 }
 
 #[tokio::test]
