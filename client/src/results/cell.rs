@@ -2,7 +2,7 @@
 
 use std::{borrow::Cow, fmt};
 
-use plimsoll_prereg::{Decimal, DecimalError, Ratio, Score};
+use plimsoll_prereg::{DecimalError, Ratio, Score};
 use serde::{
     Deserialize, Deserializer,
     de::{MapAccess, Visitor},
@@ -15,6 +15,10 @@ pub(super) type Cell = Result<Option<Score>, String>;
 const UNSCORED: [&str; 11] =
     ["", "-", "na", "n/a", "nan", "null", "none", "inf", "-inf", "infinity", "-infinity"];
 
+/// A JSON string, which is borrowed unless it has an escape.
+#[derive(Deserialize, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Text<'a>(#[serde(borrow)] pub Cow<'a, str>);
+
 /// A JSON number, boolean, null, or string that holds one of those.
 pub(super) fn from_json(value: &RawValue) -> Cell {
     match value.get().as_bytes()[0] {
@@ -25,20 +29,20 @@ pub(super) fn from_json(value: &RawValue) -> Cell {
 
 /// A string's contents, or any other value as it is written.
 pub(super) fn text_of(value: &RawValue) -> Cow<'_, str> {
-    #[derive(Deserialize)]
-    struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
     let written = value.get();
-    let string =
-        written.starts_with('"').then(|| serde_json::from_str::<Text<'_>>(written).ok()).flatten();
-    string.map_or(written.into(), |text| text.0)
+    match written.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) {
+        Some(inner) if inner.bytes().all(|byte| byte != b'\\') => inner.into(),
+        Some(_) => serde_json::from_str::<Text<'_>>(written).map_or(written.into(), |text| text.0),
+        None => written.into(),
+    }
 }
 
 /// A number with a decimal point, a truth value, or a word for a missing value.
 pub(super) fn from_text(text: &str) -> Cell {
     let text = text.trim();
     let is = |words: &[&str]| words.iter().any(|word| text.eq_ignore_ascii_case(word));
-    let value = match Decimal::from_measurement(text) {
-        Ok(number) => Ratio::from(number),
+    let value = match Ratio::from_measurement(text) {
+        Ok(number) => number,
         Err(DecimalError::Malformed) if is(&["true", "yes"]) => Ratio::from(1),
         Err(DecimalError::Malformed) if is(&["false", "no"]) => Ratio::from(0),
         // Spreadsheets' error values: #N/A, #DIV/0!, #VALUE! and their translations.
@@ -103,7 +107,7 @@ impl<'de> Visitor<'de> for MembersVisitor {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut object: A) -> Result<Members<'de>, A::Error> {
-        let mut members = Vec::new();
+        let mut members = Vec::with_capacity(16);
         while let Some((name, value)) = object.next_entry::<&RawValue, _>()? {
             members.push((text_of(name), value));
         }

@@ -3,19 +3,20 @@
 //! Memory does not grow with the rows: ids and, where a percentile is wanted, values go through
 //! sorters that spill to disk.
 
-use std::collections::HashMap;
-
 use anyhow::{Result, bail, ensure};
-use plimsoll_canon::Digest;
+use foldhash::HashMap;
 use plimsoll_prereg::{Column, Precision, Seal};
 
-use super::{Metric, cell::Cell, fold};
-use crate::files::sorter::Sorter;
+use super::{
+    Metric,
+    cell::Cell,
+    fold,
+    ids::{Ids, Repeat},
+    percentiles::Percentiles,
+};
 
 const SORT_MEMORY: usize = 64 << 20;
 const MAX_METRICS: usize = 20_000;
-/// Bytes of an id's hash that are kept: enough that two ids never meet by chance.
-const ID_BYTES: usize = 16;
 /// How far a harness's own mean may lie from the exact one, relative to its size or to 1.
 const FLOAT_ERROR: f64 = 5e-7;
 
@@ -35,11 +36,11 @@ pub(super) enum Wanted {
 
 impl Wanted {
     pub(super) fn by(seal: &Seal) -> Self {
-        let mut names = HashMap::new();
+        let mut names = HashMap::<_, bool>::default();
         for term in seal.decision_rule.expression.terms() {
             *names.entry(&term.metric).or_default() |= term.aggregate.percentile().is_some();
         }
-        let mut wanted = HashMap::new();
+        let mut wanted = HashMap::default();
         for metric in &seal.metrics {
             for name in [&metric.name, &metric.id] {
                 *wanted.entry(fold(name)).or_default() |=
@@ -97,8 +98,8 @@ pub(super) struct Collector {
     totals: Vec<Totals>,
     known: HashMap<String, Option<Series>>,
     names: Vec<String>,
-    ids: Sorter,
-    values: Sorter,
+    ids: Ids,
+    values: Percentiles,
 }
 
 impl Collector {
@@ -108,12 +109,12 @@ impl Collector {
             wanted,
             precision,
             sets: Vec::new(),
-            set_names: HashMap::new(),
+            set_names: HashMap::default(),
             totals: Vec::new(),
-            known: HashMap::new(),
+            known: HashMap::default(),
             names: Vec::new(),
-            ids: Sorter::new(SORT_MEMORY),
-            values: Sorter::new(SORT_MEMORY),
+            ids: Ids::new(SORT_MEMORY),
+            values: Percentiles::new(precision, SORT_MEMORY),
         }
     }
 
@@ -136,10 +137,7 @@ impl Collector {
     pub(super) fn row(&mut self, set: RowSet, id: Option<&str>, position: u64) -> Result<()> {
         let rows = &mut self.sets[set.0];
         (rows.count, rows.position) = (rows.count + 1, position);
-        let Some(id) = id else { return Ok(()) };
-        let set = u16::try_from(set.0)?.to_be_bytes();
-        let hash = Digest::of(&[&set, id.trim().as_bytes()]);
-        self.ids.push(&[&hash.0[..ID_BYTES], &position.to_be_bytes(), &set])
+        id.map_or(Ok(()), |id| self.ids.push(set.0, id.trim(), position))
     }
 
     pub(super) fn rows_in(&self, set: RowSet) -> u64 {
@@ -191,10 +189,7 @@ impl Collector {
             Ok(Some(score)) => {
                 totals.column.push(&score);
                 if totals.sorted && totals.problem.is_none() {
-                    self.values.push(&[
-                        &u16::try_from(series.0)?.to_be_bytes(),
-                        &score.sort_key(self.precision),
-                    ])?;
+                    self.values.push(series.0, &score.value)?;
                 }
             }
             Ok(None) => {}
@@ -238,26 +233,18 @@ impl Collector {
     /// The wanted metrics, and the names of all.
     pub(super) fn finish(self) -> Result<(Vec<Metric>, Vec<String>)> {
         ensure!(self.sets.iter().any(|rows| rows.count > 0), "it has no rows");
-        let mut before = Vec::new();
-        self.ids.finish(|id| {
-            if before.starts_with(&id[..ID_BYTES]) {
-                let [first, second] = [&before, id].map(|id| u64::from_be_bytes(*id[ID_BYTES..].first_chunk().expect("a position")));
-                let set = &self.sets[usize::from(u16::from_be_bytes(*id.last_chunk().expect("a set")))].name;
-                let (unit, of) = (self.unit, if set.is_empty() { String::new() } else { format!(" in {set}") });
-                bail!("{unit} {second} repeats the id of {unit} {first}{of}; a row may be counted only once");
-            }
-            id.clone_into(&mut before);
-            Ok(())
-        })?;
+        if let Some(Repeat { second, first, set }) = self.ids.first_repeat()? {
+            let (unit, set) = (self.unit, &self.sets[set].name);
+            let of = if set.is_empty() { String::new() } else { format!(" in {set}") };
+            bail!(
+                "{unit} {second} repeats the id of {unit} {first}{of}; a row may be counted only once"
+            );
+        }
 
         let rows = |totals: &Totals| self.sets[totals.set.0].count;
         let mut aggregates: Vec<_> =
             self.totals.iter().map(|it| it.column.finish(rows(it), self.precision)).collect();
-        self.values.finish(|value| {
-            let (series, key) = value.split_first_chunk().expect("a series");
-            aggregates[usize::from(u16::from_be_bytes(*series))].next_sorted(key);
-            Ok(())
-        })?;
+        self.values.finish(&mut aggregates)?;
         let metrics = self.totals.iter().zip(aggregates).map(|(totals, aggregates)| Metric {
             names: totals.names.clone(),
             rows: rows(totals),

@@ -33,27 +33,26 @@ impl Marks {
 
     fn rewrite<'a>(&mut self, cell: &'a str, line: u64) -> Cow<'a, str> {
         let (sign, unsigned) = cell.split_at(cell.starts_with(['-', '+']).into());
-        let (digits, exponent) =
-            unsigned.split_at(unsigned.find(['e', 'E']).unwrap_or(unsigned.len()));
-        let is_digits =
-            |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
-        let Some((at, mark)) = digits.char_indices().rfind(|(_, c)| !c.is_ascii_digit()) else {
+        let exponent = unsigned.bytes().position(|byte| matches!(byte, b'e' | b'E'));
+        let (digits, exponent) = unsigned.split_at(exponent.unwrap_or(unsigned.len()));
+        let Some(at) = digits.bytes().rposition(|byte| !byte.is_ascii_digit()) else {
             return cell.into();
         };
-        let (whole, fraction) = (&digits[..at], &digits[at + mark.len_utf8()..]);
-        let is_mark = matches!(mark, '.' | ',') && !whole.contains(mark);
+        let mark = digits.as_bytes()[at];
+        let is_mark = matches!(mark, b'.' | b',') && digits.bytes().take(at).all(|it| it != mark);
         if !is_mark {
             return ungrouped(digits)
                 .map_or(cell.into(), |digits| format!("{sign}{digits}{exponent}").into());
         }
-        let plain = if whole.is_empty() || is_digits(whole) {
+        let (whole, fraction) = (&digits[..at], &digits[at + 1..]);
+        let plain = if whole.bytes().all(|byte| byte.is_ascii_digit()) {
             Some(whole.into())
         } else {
             ungrouped(whole).map(Cow::Owned)
         };
-        let Some(plain) = plain.filter(|_| is_digits(fraction)) else { return cell.into() };
+        let Some(plain) = plain.filter(|_| !fraction.is_empty()) else { return cell.into() };
 
-        let evidence = if mark == '.' { &mut self.point } else { &mut self.comma };
+        let evidence = if mark == b'.' { &mut self.point } else { &mut self.comma };
         if fraction.len() == 3
             && exponent.is_empty()
             && (1..=3).contains(&whole.len())
@@ -63,7 +62,7 @@ impl Marks {
         } else {
             evidence.certain = true;
         }
-        if mark == '.' && plain == whole {
+        if mark == b'.' && plain == whole {
             cell.into()
         } else {
             format!("{sign}{plain}.{fraction}{exponent}").into()

@@ -1,6 +1,6 @@
 //! A DeepEval test run. Its `metricsScores` is not read, since it also counts spans.
 
-use std::{io::BufRead, path::Path};
+use std::{borrow::Cow, io::BufRead, path::Path};
 
 use anyhow::{Result, ensure};
 use serde::Deserialize;
@@ -32,7 +32,8 @@ struct Case<'a> {
 
 #[derive(Deserialize)]
 struct Measured<'a> {
-    name: String,
+    #[serde(borrow)]
+    name: Cow<'a, str>,
     #[serde(borrow)]
     score: Option<&'a RawValue>,
     success: Option<bool>,

@@ -221,7 +221,7 @@ impl Log {
                 "null".clone_into(value);
             }
         }
-        let record = serde_json::to_vec(&(self.records, epoch, errored, values))?;
+        let record = postcard::to_stdvec(&(self.records, epoch, errored, values))?;
         self.sorter.push(&[&id.0, &self.records.to_be_bytes(), &record])
     }
 }
@@ -263,7 +263,7 @@ fn rows(sorter: Sorter, epochs: u64, reducers: &[&str], collector: &mut Collecto
         {
             collector.score(
                 set,
-                &format!("{name}:{reducer}"),
+                &[name, ":", *reducer].concat(),
                 (*reducer == "mean").then_some(name),
                 || {
                     let values: Vec<_> =
@@ -288,7 +288,7 @@ fn rows(sorter: Sorter, epochs: u64, reducers: &[&str], collector: &mut Collecto
             row(std::mem::take(&mut sample))?;
             id.clone_into(&mut current);
         }
-        let (position, epoch, errored, values): (u64, u64, bool, Values) = serde_json::from_slice(record)?;
+        let (position, epoch, errored, values): (u64, u64, bool, Values) = postcard::from_bytes(record)?;
         // A resumed run may do an errored epoch again. A second score would be a second try.
         match sample.insert(epoch, (position, errored, values)) {
             Some((first, false, _)) => bail!("sample {position} repeats the id and epoch of sample {first}; a row may be counted only once"),

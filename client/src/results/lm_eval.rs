@@ -16,7 +16,7 @@ use serde_json::{Value, value::RawValue};
 
 use super::{
     Run,
-    cell::{self, Cell, Members},
+    cell::{self, Cell, Members, Text},
     collector::Collector,
     format::{Format, Head},
 };
@@ -173,12 +173,12 @@ fn read_samples(
                 declared[*earlier % declared.len()].into()
             }
         };
-        let names: Option<Vec<String>> =
+        let names: Option<Vec<Text<'_>>> =
             members.get("metrics").and_then(|list| serde_json::from_str(list.get()).ok());
         let is_metric = |name: &str| {
             names
                 .as_ref()
-                .map_or(!PLAIN_MEMBERS.contains(&name), |names| names.iter().any(|it| it == name))
+                .map_or(!PLAIN_MEMBERS.contains(&name), |names| names.iter().any(|it| it.0 == name))
         };
         for &scope in scopes {
             let set = collector.row_set(&set_name(scope, &filter))?;
@@ -186,7 +186,7 @@ fn read_samples(
             for (name, value) in members.0.iter().filter(|(name, _)| is_metric(name)) {
                 let short = || short_names(scope, name, &filter, alone && scope == task);
                 let Some(series) =
-                    collector.series(set, &format!("{scope}/{name},{filter}"), short)?
+                    collector.series(set, &[scope, "/", name, ",", &filter].concat(), short)?
                 else {
                     continue;
                 };
@@ -290,5 +290,5 @@ fn siblings(path: &Path) -> Result<Vec<PathBuf>> {
 }
 
 fn set_name(task: &str, filter: &str) -> String {
-    format!("{task} under the filter {filter}")
+    [task, " under the filter ", filter].concat()
 }

@@ -9,9 +9,11 @@ mod decimal_mark;
 mod deepeval;
 mod folder;
 mod format;
+mod ids;
 mod inspect;
 mod inspect_reducer;
 mod lm_eval;
+mod percentiles;
 mod promptfoo;
 mod spreadsheet;
 mod statement;
@@ -21,6 +23,7 @@ use std::{
     collections::BTreeMap,
     io::BufReader,
     path::{Path, PathBuf},
+    thread,
 };
 
 use jiff::Timestamp;
@@ -115,9 +118,17 @@ impl Results {
             if path.is_dir() { Snapshot::default().run_written_to(path)? } else { path.to_owned() };
         files::named(&path, || {
             let format = format::detect(&path)?;
+            // Nothing waits for this if the file is refused.
+            let (own, alone) = (path.clone(), std::slice::from_ref(&path));
+            let own = thread::Builder::new().spawn(move || digest_of(&[own]))?;
             let run = (format.read)(&path, &mut collector)?;
-            let parts = if run.parts.is_empty() { std::slice::from_ref(&path) } else { &run.parts };
-            let (finished, digest) = rayon::join(|| collector.finish(), || digest_of(parts));
+            let digest = || match &run.parts[..] {
+                parts if parts.is_empty() || parts == alone => {
+                    own.join().expect("hashing does not panic")
+                }
+                parts => digest_of(parts),
+            };
+            let (finished, digest) = rayon::join(|| collector.finish(), digest);
             let (metrics, names) = finished?;
             Ok(Self {
                 path: path.clone(),

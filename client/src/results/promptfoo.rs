@@ -1,6 +1,6 @@
 //! promptfoo's JSON output. Each pair of prompt and provider is a column, and columns are never pooled.
 
-use std::{io::BufRead, path::Path};
+use std::{borrow::Cow, cell::LazyCell, io::BufRead, path::Path};
 
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
@@ -46,6 +46,25 @@ struct Row<'a> {
     grading_result: Option<&'a RawValue>,
     prompt: Option<Labels>,
     provider: Option<Labels>,
+}
+
+#[derive(Deserialize)]
+struct Grading<'a> {
+    #[serde(borrow, rename = "componentResults")]
+    components: Vec<Option<Component<'a>>>,
+}
+
+#[derive(Deserialize)]
+struct Component<'a> {
+    #[serde(borrow)]
+    pass: Option<&'a RawValue>,
+    assertion: Option<Assertion<'a>>,
+}
+
+#[derive(Deserialize)]
+struct Assertion<'a> {
+    #[serde(borrow)]
+    metric: Option<&'a RawValue>,
 }
 
 #[derive(Deserialize)]
@@ -107,7 +126,7 @@ fn read(path: &Path, collector: &mut Collector) -> Result<Run> {
                 "result {position} cannot be assigned to one of the file's prompts and providers"
             )
         })?;
-        let set = collector.row_set(&set_name(column))?;
+        let (set, suffix) = (collector.row_set(&set_name(column))?, format!("#{column}"));
         collector.row(set, row.test_idx.map(|id| id.to_string()).as_deref(), position)?;
         // A failed assertion sets `error` too. In older files only a real error has no grading.
         let errored = row
@@ -121,13 +140,16 @@ fn read(path: &Path, collector: &mut Collector) -> Result<Run> {
                     cell::with_pass_bit(cell::from_json(value), passed())
                 }
             };
-            collector.score(set, &format!("{name}#{column}"), (!several).then_some(name), cell)
+            collector.score(set, &[name, &suffix].concat(), (!several).then_some(name), cell)
         };
         if let Some(value) = row.score {
             score("score", value, &|| row.success)?;
         }
+        let assertions = LazyCell::new(|| assertions(row.grading_result));
         for (name, value) in row.named_scores.unwrap_or_default().0 {
-            score(&name, value, &|| assertions_passed(row.grading_result?, &name))?;
+            // The test's own `success` would not do: under a threshold, it can pass while they fail.
+            let own = || assertions.iter().filter(|(metric, _)| *metric == name);
+            score(&name, value, &|| own().map(|(_, pass)| *pass).reduce(|all, this| all && this))?;
         }
         Ok(())
     })?;
@@ -162,15 +184,15 @@ fn read(path: &Path, collector: &mut Collector) -> Result<Run> {
     })
 }
 
-/// Whether every assertion of a named metric passed. The test's own `success` would not do: under a
-/// threshold, a test can pass while they fail.
-fn assertions_passed(grading: &RawValue, metric: &str) -> Option<bool> {
-    let grading: Value = JsonStream::new(grading.get().as_bytes()).parse_tree().ok()?;
-    let own = grading["componentResults"]
-        .as_array()?
-        .iter()
-        .filter(|it| it["assertion"]["metric"] == metric);
-    own.map(|it| it["pass"] == true).reduce(|all, this| all && this)
+/// The metric of each assertion that names one, and whether it passed.
+fn assertions(grading: Option<&RawValue>) -> Vec<(Cow<'_, str>, bool)> {
+    let grading = grading.and_then(|it| serde_json::from_str::<Grading<'_>>(it.get()).ok());
+    let components = grading.into_iter().flat_map(|it| it.components).flatten();
+    let named = components.filter_map(|Component { pass, assertion }| {
+        let metric = assertion?.metric.filter(|it| it.get().starts_with('"'))?;
+        Some((cell::text_of(metric), pass.is_some_and(|it| it.get() == "true")))
+    });
+    named.collect()
 }
 
 /// Version 3 nests the rows in `results.results`; version 2 may have them in `results`.

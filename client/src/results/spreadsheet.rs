@@ -14,7 +14,33 @@ pub(super) const FORMAT: Format = Format { name: "CSV or TSV table", recognises:
 
 const MAX_ROW_BYTES: usize = 16 << 20;
 /// The words that a footer's label is made of, beside the names of columns.
-const SUMMARY_WORDS: &str = "all average avg count dev deviation error grand max mean median min overall sd se standard std stddev stderr stdev sum summary total totals variance";
+const SUMMARY_WORDS: [&str; 25] = [
+    "all",
+    "average",
+    "avg",
+    "count",
+    "dev",
+    "deviation",
+    "error",
+    "grand",
+    "max",
+    "mean",
+    "median",
+    "min",
+    "overall",
+    "sd",
+    "se",
+    "standard",
+    "std",
+    "stddev",
+    "stderr",
+    "stdev",
+    "sum",
+    "summary",
+    "total",
+    "totals",
+    "variance",
+];
 
 fn read(path: &Path, collector: &mut Collector) -> Result<Run> {
     let mut table = Table::open(path, MAX_ROW_BYTES)?;
@@ -113,7 +139,8 @@ impl Strays {
             Some(_) => self.without_id.1 = true,
             None => {}
         }
-        let summarises = self.is_summary(first) || id.is_some_and(|id| self.is_summary(id));
+        let summarises = self.is_summary(first)
+            || id.is_some_and(|id| self.id != Some(0) && self.is_summary(id));
         if self.rows > 0 && (summarises || (first.is_empty() && self.labelled)) {
             self.footer.get_or_insert(line);
         } else {
@@ -130,8 +157,7 @@ impl Strays {
         {
             return false;
         }
-        let (label, is_summary) =
-            (fold(label), |word: &str| SUMMARY_WORDS.split(' ').any(|it| it == word));
+        let (label, is_summary) = (fold(label), |word: &str| SUMMARY_WORDS.contains(&word));
         let mut words = label.split([' ', ':', '.']).filter(|word| !word.is_empty());
         words.next().is_some_and(is_summary)
             && words.all(|word| is_summary(word) || self.columns.iter().any(|it| it == word))

@@ -1,10 +1,10 @@
 //! The ten aggregates (prereg-v1 §6): computed exactly, rounded once.
 
-use std::{collections::BTreeMap, fmt, str::FromStr};
+use std::{cmp::Reverse, collections::BTreeMap, fmt, str::FromStr};
 
 use plimsoll_canon::Malformed;
 
-use crate::{Decimal, Precision, Ratio};
+use crate::{Decimal, Precision, Ratio, ratio::Sum};
 
 /// A reduction over one metric's per-row values.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -91,14 +91,6 @@ pub struct Score {
     pub passed: Option<bool>,
 }
 
-impl Score {
-    /// Bytes that sort as the values do. Rounding keeps order, so a percentile of the rounded
-    /// values is the rounded percentile.
-    pub fn sort_key(&self, precision: Precision) -> Vec<u8> {
-        self.value.round(precision).sort_key()
-    }
-}
-
 impl From<Ratio> for Score {
     fn from(value: Ratio) -> Self {
         Self { value, passed: None }
@@ -109,7 +101,7 @@ impl From<Ratio> for Score {
 #[derive(Debug, Default)]
 pub struct Column {
     count: u64,
-    sum: Ratio,
+    sum: Sum,
     passes: u64,
     lacks_pass_bit: bool,
 }
@@ -118,7 +110,7 @@ impl Column {
     /// Adds a row that has a finite value.
     pub fn push(&mut self, score: &Score) {
         self.count += 1;
-        self.sum += &score.value;
+        self.sum.add(&score.value);
         if !self.lacks_pass_bit {
             match score.passed.or_else(|| score.value.as_bit()) {
                 Some(passed) => self.passes += u64::from(passed),
@@ -134,7 +126,7 @@ impl Column {
 
     /// The exact mean, unless there was no value.
     pub fn mean(&self) -> Option<Ratio> {
-        (self.count > 0).then(|| self.sum.clone().over(self.count))
+        (self.count > 0).then(|| self.sum.total().over(self.count))
     }
 
     /// Ends the column, in results that cover `rows` rows, scored or not.
@@ -152,7 +144,9 @@ impl Column {
         // Nearest rank (§6.1): ceil(p/100 × n), and at least 1.
         let rank = |percentile: u64| (percentile * self.count).div_ceil(100).max(1);
         let ranks = Aggregate::ALL.into_iter().filter_map(|it| Some((rank(it.percentile()?), it)));
-        Aggregates { values, ranks: ranks.collect(), seen: 0, precision }
+        let mut ranks: Vec<_> = ranks.collect();
+        ranks.sort_unstable_by_key(|(rank, _)| Reverse(*rank));
+        Aggregates { values, ranks, seen: 0 }
     }
 }
 
@@ -160,17 +154,18 @@ impl Column {
 #[derive(Debug)]
 pub struct Aggregates {
     values: BTreeMap<Aggregate, Decimal>,
+    /// Those that are not yet reached, the next one last.
     ranks: Vec<(u64, Aggregate)>,
     seen: u64,
-    precision: Precision,
 }
 
 impl Aggregates {
-    /// Takes the next [`Score::sort_key`] of the column, in ascending order.
-    pub fn next_sorted(&mut self, key: &[u8]) {
-        self.seen += 1;
-        for (_, aggregate) in self.ranks.iter().filter(|(rank, _)| *rank == self.seen) {
-            self.values.insert(*aggregate, Decimal::from_sort_key(key, self.precision));
+    /// Takes the column's next rounded value in ascending order, which so many `rows` have. Rounding
+    /// keeps order, so a percentile of the rounded values is the rounded percentile.
+    pub fn next_sorted(&mut self, rows: u64, value: impl Fn() -> Decimal) {
+        self.seen += rows;
+        while let Some((_, aggregate)) = self.ranks.pop_if(|(rank, _)| *rank <= self.seen) {
+            self.values.insert(aggregate, value());
         }
     }
 
@@ -186,16 +181,16 @@ mod tests {
 
     fn aggregates(values: &[&str], rows: u64, digits: u8) -> String {
         let precision = Precision::try_from(digits).unwrap();
-        let (mut column, mut keys) = (Column::default(), Vec::new());
+        let (mut column, mut rounded) = (Column::default(), Vec::new());
         for value in values {
-            let score = Score::from(Ratio::from(Decimal::from_measurement(value).unwrap()));
+            let score = Score::from(Ratio::from_measurement(value).unwrap());
             column.push(&score);
-            keys.push(score.sort_key(precision));
+            rounded.push(score.value.round(precision));
         }
-        keys.sort();
+        rounded.sort();
         let mut aggregates = column.finish(rows, precision);
-        for key in keys {
-            aggregates.next_sorted(&key);
+        for value in rounded {
+            aggregates.next_sorted(1, || value.clone());
         }
         format!("{:?}", aggregates.values())
     }

@@ -1,7 +1,7 @@
 //! Exact numbers (prereg-v1 §6.3). No value here ever passes through binary64.
 //!
 //! `bigdecimal` does the arithmetic. Its parser is lenient and stalls on huge exponents, so form
-//! and length are checked first; its division is inexact, so quotients stay [`Ratio`]s until their
+//! and length are checked first; its division is inexact, so quotients stay [`Wide`] until their
 //! one rounding.
 
 use std::{cmp::Ordering, fmt, ops::AddAssign, str::FromStr};
@@ -12,6 +12,8 @@ use bigdecimal::{
 };
 use plimsoll_shape::Form;
 use serde::Deserialize;
+
+use crate::narrow::Narrow;
 
 const MAX_CHARACTERS: usize = 1200;
 const MAX_EXPONENT: u32 = 400;
@@ -24,6 +26,10 @@ pub struct Precision(u8);
 impl Precision {
     /// Twelve digits.
     pub const MAX: Self = Self(12);
+
+    pub(crate) fn digits(self) -> u32 {
+        self.0.into()
+    }
 }
 
 impl TryFrom<u8> for Precision {
@@ -100,7 +106,7 @@ impl Decimal {
     /// Rounded half away from zero, with exactly `precision` digits.
     #[must_use]
     pub fn round(&self, precision: Precision) -> Self {
-        Ratio::from(self.clone()).round(precision)
+        Wide::from(self.clone()).round(precision)
     }
 
     /// The same value with no trailing zeros after the point.
@@ -114,8 +120,19 @@ impl Decimal {
         self.0.is_integer().then(|| self.0.to_u64()).flatten()
     }
 
-    /// Bytes that sort as the values do, among values that were rounded to one precision.
-    pub(crate) fn sort_key(&self) -> Vec<u8> {
+    /// So many units of the last digit of `precision`.
+    pub fn from_units(units: i64, precision: Precision) -> Self {
+        Self(BigDecimal::new(units.into(), precision.0.into()))
+    }
+
+    /// The digits of a rounded value without the point, if they fit.
+    pub(crate) fn units(&self) -> Option<i64> {
+        self.0.as_bigint_and_scale().0.to_i64()
+    }
+
+    /// Bytes that sort as the values do, among values that were rounded to one precision. No key
+    /// begins another.
+    pub fn sort_key(&self) -> Vec<u8> {
         let (sign, magnitude) = self.0.as_bigint_and_scale().0.to_bytes_be();
         let length = i16::try_from(magnitude.len()).expect("decimals are bounded");
         let mut key = [&(length.cast_unsigned() | 0x8000).to_be_bytes()[..], &magnitude].concat();
@@ -126,7 +143,7 @@ impl Decimal {
     }
 
     /// The inverse of [`Self::sort_key`].
-    pub(crate) fn from_sort_key(key: &[u8], precision: Precision) -> Self {
+    pub fn from_sort_key(key: &[u8], precision: Precision) -> Self {
         let (mut magnitude, mut sign) = (key[2..].to_vec(), Sign::Plus);
         if key[0] < 0x80 {
             invert(&mut magnitude);
@@ -168,30 +185,27 @@ impl fmt::Display for Decimal {
 
 plimsoll_canon::serde_as_text!(Decimal);
 
-/// An exact quotient: a row's value, the mean of its repeats, or a sum of those.
+/// An exact quotient of any size.
 #[derive(Debug, Clone, Default)]
-pub struct Ratio {
+pub(crate) struct Wide {
     numerator: BigDecimal,
     /// Positive; `None` stands for 1, which spares most values an allocation.
     divisor: Option<BigInt>,
 }
 
-impl Ratio {
+impl Wide {
     /// `self × factor`.
-    #[must_use]
-    pub fn times(self, factor: i64) -> Self {
+    pub(crate) fn times(self, factor: i64) -> Self {
         Self { numerator: self.numerator * BigDecimal::from(factor), ..self }
     }
 
     /// `self ÷ count`, where `count` is not zero.
-    #[must_use]
-    pub fn over(self, count: u64) -> Self {
-        assert_ne!(count, 0, "division by zero");
+    pub(crate) fn over(self, count: u64) -> Self {
         Self { divisor: Some(self.divisor() * count), ..self }
     }
 
     /// Rounded half away from zero, with exactly `precision` digits. Zero has no sign.
-    pub fn round(&self, precision: Precision) -> Decimal {
+    pub(crate) fn round(&self, precision: Precision) -> Decimal {
         let (digits, scale) = self.numerator.as_bigint_and_scale();
         let shift = i64::from(precision.0) - scale;
         let power =
@@ -209,7 +223,7 @@ impl Ratio {
     }
 
     /// `false` for exactly 0, `true` for exactly 1.
-    pub fn as_bit(&self) -> Option<bool> {
+    pub(crate) fn as_bit(&self) -> Option<bool> {
         let is_one = || match &self.divisor {
             None => self.numerator.is_one(),
             Some(divisor) => self.numerator == BigDecimal::from(divisor.clone()),
@@ -217,24 +231,31 @@ impl Ratio {
         if self.numerator.is_zero() { Some(false) } else { is_one().then_some(true) }
     }
 
+    pub(crate) fn compare(&self, other: &Self) -> Ordering {
+        (&self.numerator * other.divisor()).cmp(&(&other.numerator * self.divisor()))
+    }
+
     fn divisor(&self) -> BigInt {
         self.divisor.clone().unwrap_or_else(BigInt::one)
     }
 }
 
-impl From<Decimal> for Ratio {
+impl From<Decimal> for Wide {
     fn from(value: Decimal) -> Self {
         Self { numerator: value.0, divisor: None }
     }
 }
 
-impl From<u64> for Ratio {
-    fn from(count: u64) -> Self {
-        Decimal::from(count).into()
+impl From<Narrow> for Wide {
+    fn from(Narrow { digits, scale, divisor }: Narrow) -> Self {
+        Self {
+            numerator: BigDecimal::new(digits.into(), scale.into()),
+            divisor: (divisor > 1).then(|| divisor.into()),
+        }
     }
 }
 
-impl AddAssign<&Self> for Ratio {
+impl AddAssign<&Self> for Wide {
     fn add_assign(&mut self, other: &Self) {
         if self.divisor == other.divisor {
             self.numerator += &other.numerator;
@@ -249,26 +270,6 @@ impl AddAssign<&Self> for Ratio {
         self.numerator += &other.numerator * (self.divisor() / theirs);
     }
 }
-
-impl Ord for Ratio {
-    fn cmp(&self, other: &Self) -> Ordering {
-        (&self.numerator * other.divisor()).cmp(&(&other.numerator * self.divisor()))
-    }
-}
-
-impl PartialOrd for Ratio {
-    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
-        Some(self.cmp(other))
-    }
-}
-
-impl PartialEq for Ratio {
-    fn eq(&self, other: &Self) -> bool {
-        self.cmp(other).is_eq()
-    }
-}
-
-impl Eq for Ratio {}
 
 #[cfg(test)]
 mod tests {
@@ -302,14 +303,6 @@ mod tests {
         assert_eq!(Decimal::from_measurement("1e999999999999"), Err(DecimalError::Exponent));
         assert_eq!(Decimal::from_measurement("1e-401"), Err(DecimalError::Exponent));
         assert_eq!(Decimal::from_measurement(&"9".repeat(1201)), Err(DecimalError::TooLong));
-    }
-
-    #[test]
-    fn thirds_and_sixths_add_up_exactly() {
-        let mut sum = Ratio::from(1).over(3);
-        sum += &Ratio::from(1).over(6);
-        sum += &Ratio::from(1).over(2);
-        assert_eq!(sum.as_bit(), Some(true));
     }
 
     proptest! {
