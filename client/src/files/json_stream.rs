@@ -9,6 +9,8 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use plimsoll_canon::MAX_DEPTH;
 use serde::Deserialize;
 
+use super::search::first_of;
+
 /// The largest value that a results file may hand out in one piece, such as a row.
 const MAX_PIECE_BYTES: usize = 128 << 20;
 /// The names and values in one piece. Parsed, each takes many times the bytes of its text, and most
@@ -19,6 +21,14 @@ const MAX_TREE_VALUES: usize = 1_000_000;
 const MAX_LOGGED_DEPTH: usize = 1000;
 const MAX_NAME_BYTES: usize = 1 << 20;
 const TRUNCATED: &str = "the file ends in the middle of a value, so it is truncated";
+/// The bytes that mean something outside a string.
+const IS_MARK: [bool; 256] = {
+    let (mut table, mut marks) = ([false; 256], b"\",:{[}]\nNI".as_slice());
+    while let [mark, rest @ ..] = marks {
+        (table[*mark as usize], marks) = (true, rest);
+    }
+    table
+};
 
 pub(crate) struct JsonStream<R> {
     reader: R,
@@ -40,6 +50,7 @@ impl<R: BufRead> JsonStream<R> {
     }
 
     /// Moves past white space, and returns the next byte without taking it.
+    #[inline]
     pub(crate) fn peek(&mut self) -> Result<Option<u8>> {
         loop {
             let buffer = self.reader.fill_buf()?;
@@ -58,10 +69,9 @@ impl<R: BufRead> JsonStream<R> {
         &mut self,
         mut visit: impl FnMut(&mut Self, &str) -> Result<()>,
     ) -> Result<()> {
+        let mut name = String::with_capacity(32);
         self.list(b'{', b'}', |stream| {
-            stream.expect_next(b'"')?;
-            let line = stream.line;
-            let name: String = parse_at(stream.raw(MAX_NAME_BYTES)?, line)?;
+            stream.name(&mut name)?;
             stream.take(b':')?;
             visit(stream, &name)
         })
@@ -130,6 +140,21 @@ impl<R: BufRead> JsonStream<R> {
         self.scan(None, MAX_LOGGED_DEPTH, usize::MAX).map(drop)
     }
 
+    fn name(&mut self, name: &mut String) -> Result<()> {
+        self.expect_next(b'"')?;
+        let rest = &self.reader.fill_buf()?[1..];
+        let end = rest.iter().position(|byte| matches!(byte, b'"' | b'\\' | ..b' '));
+        let end = end.filter(|end| rest[*end] == b'"' && end + 2 <= MAX_NAME_BYTES);
+        if let Some(plain) = end.and_then(|end| str::from_utf8(&rest[..end]).ok()) {
+            plain.clone_into(name);
+            self.reader.consume(name.len() + 2);
+        } else {
+            let line = self.line;
+            *name = parse_at(self.raw(MAX_NAME_BYTES)?, line)?;
+        }
+        Ok(())
+    }
+
     fn list(
         &mut self,
         open: u8,
@@ -148,10 +173,12 @@ impl<R: BufRead> JsonStream<R> {
         self.take(close)
     }
 
+    #[inline]
     fn take(&mut self, byte: u8) -> Result<()> {
         self.expect_next(byte).map(|()| self.reader.consume(1))
     }
 
+    #[inline]
     fn expect_next(&mut self, byte: u8) -> Result<()> {
         let next = self.peek()?.context(TRUNCATED)?;
         ensure!(
@@ -168,11 +195,12 @@ impl<R: BufRead> JsonStream<R> {
         let first = self.peek()?.context(TRUNCATED)?;
         let line = self.line;
         ensure!(
-            !b",:]}".contains(&first),
+            !matches!(first, b',' | b':' | b']' | b'}'),
             "line {line}: not valid JSON: a value is missing before `{}`",
             char::from(first)
         );
-        let mut scanner = Scanner { bare: !b"{[\"".contains(&first), ..Scanner::default() };
+        let mut scanner =
+            Scanner { bare: !matches!(first, b'{' | b'[' | b'"'), ..Scanner::default() };
         self.piece.clear();
         self.words.clear();
         loop {
@@ -214,7 +242,10 @@ impl<R: BufRead> JsonStream<R> {
 
 /// Parses a piece that starts on `line` of its file.
 fn parse_at<'a, T: Deserialize<'a>>(piece: &'a [u8], line: u64) -> Result<T> {
-    serde_json::from_slice(piece).map_err(|error| located(&error.into(), piece, line))
+    // One check of the whole piece spares `serde_json` one for each string.
+    let parsed =
+        str::from_utf8(piece).map_or_else(|_| serde_json::from_slice(piece), serde_json::from_str);
+    parsed.map_err(|error| located(&error.into(), piece, line))
 }
 
 /// Puts the line of the file on an error in a piece that starts on `line`.
@@ -252,40 +283,58 @@ struct Scanner {
 impl Scanner {
     /// How many of `bytes` belong to the value, if it ends among them.
     fn feed(&mut self, bytes: &[u8], line: &mut u64, mut word: impl FnMut(usize)) -> Option<usize> {
-        let mut at = 0;
-        while at < bytes.len() {
-            if std::mem::take(&mut self.escaped) {
-                at += 1;
-                continue;
-            }
-            if self.in_string {
-                at += memchr::memchr3(b'"', b'\\', b'\n', &bytes[at..])?;
-            }
-            match bytes[at] {
-                byte if self.bare && (is_blank(byte) || b",]}".contains(&byte)) => return Some(at),
-                b'N' | b'I' => word(at),
-                _ if self.bare => {}
-                b'\\' => self.escaped = self.in_string,
-                b'\n' if self.in_string => {
-                    self.cut = true;
-                    return Some(at);
+        if self.bare {
+            for (at, &byte) in bytes.iter().enumerate() {
+                match byte {
+                    b'N' | b'I' => word(at),
+                    _ if is_blank(byte) || matches!(byte, b',' | b']' | b'}') => return Some(at),
+                    _ => {}
                 }
-                b'\n' => *line += 1,
-                b'"' => self.in_string = !self.in_string,
+            }
+            return None;
+        }
+        let mut at = 0;
+        if self.in_string {
+            at = self.string(bytes, 0)?;
+            if self.depth == 0 || self.cut {
+                return Some(at);
+            }
+        }
+        loop {
+            at += 1 + bytes[at..].iter().position(|byte| IS_MARK[usize::from(*byte)])?;
+            match bytes[at - 1] {
+                b'"' => at = self.string(bytes, at)?,
                 b',' | b':' => self.values += 1,
                 b'{' | b'[' => {
                     (self.depth, self.values) = (self.depth + 1, self.values + 1);
                     self.deepest = self.deepest.max(self.depth);
                 }
                 b'}' | b']' => self.depth -= 1,
-                _ => {}
+                b'\n' => *line += 1,
+                _ => word(at - 1),
             }
-            at += 1;
-            if self.depth == 0 && !self.in_string && !self.bare {
+            if self.depth == 0 || self.cut {
                 return Some(at);
             }
         }
-        None
+    }
+
+    /// Where the string that is open at `at` ends or is cut, if that is among `bytes`.
+    #[inline]
+    fn string(&mut self, bytes: &[u8], mut at: usize) -> Option<usize> {
+        self.in_string = true;
+        loop {
+            if self.escaped {
+                bytes.get(at)?;
+                (at, self.escaped) = (at + 1, false);
+            }
+            at += 1 + first_of(*b"\"\\\n", &bytes[at..])?;
+            if bytes[at - 1] != b'\\' {
+                (self.in_string, self.cut) = (false, bytes[at - 1] == b'\n');
+                return Some(at);
+            }
+            self.escaped = true;
+        }
     }
 }
 
@@ -326,6 +375,35 @@ mod tests {
         ];
         for buffer in 1..=TEXT.len() {
             assert_eq!(rows(TEXT, buffer).unwrap(), expected, "buffer of {buffer}");
+        }
+    }
+
+    #[test]
+    fn values_names_and_lines_are_those_that_serde_json_finds() {
+        fn text(random: &mut fastrand::Rng) -> String {
+            let parts = ["a", "N", "\"", "\\", "\n", "é", "]}", ", ", "a run of ordinary letters"];
+            (0..random.usize(..5)).map(|_| parts[random.usize(..parts.len())]).collect()
+        }
+        fn value(random: &mut fastrand::Rng, kind: u8) -> Value {
+            let inner = |random: &mut fastrand::Rng| {
+                let kind = random.u8(..kind);
+                value(random, kind)
+            };
+            match kind {
+                0 => random.i32(..).into(),
+                1 => text(random).into(),
+                2 | 4 => (0..random.u8(..4)).map(|_| inner(random)).collect(),
+                _ => (0..random.u8(..6)).map(|_| (text(random), inner(random))).collect(),
+            }
+        }
+        let mut random = fastrand::Rng::with_seed(9);
+        for _ in 0..2000 {
+            let expected = value(&mut random, 5);
+            let text = if random.bool() { format!("{expected:#}") } else { expected.to_string() };
+            let reader = BufReader::with_capacity(random.usize(1..200), text.as_bytes());
+            let (mut stream, mut found) = (JsonStream::new(reader), json!({}));
+            stream.members(|stream, name| stream.parse().map(|it| found[name] = it)).unwrap();
+            assert_eq!((found, stream.line()), (expected, text.lines().count() as u64));
         }
     }
 

@@ -9,6 +9,7 @@ mod expansion;
 pub(crate) mod json_stream;
 pub(crate) mod parquet;
 mod parquet_guard;
+mod search;
 pub(crate) mod sorter;
 mod thrift;
 pub(crate) mod yaml;
