@@ -9,7 +9,9 @@ mod known_keys;
 mod plan;
 mod shorthand;
 
-pub use plimsoll_evidence::{Finding, Layer, Record, Relation, Report, json_schema};
+pub use plimsoll_evidence::{
+    Finding, Layer, Record, Relation, Report, json_schema, remember_signatures,
+};
 
 pub use self::{
     addition::Addition,

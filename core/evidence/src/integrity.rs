@@ -6,7 +6,13 @@ use std::collections::HashMap;
 use plimsoll_canon::{Digest, Json, pointer_segment};
 use plimsoll_shape::{Violation, Violations};
 
-use crate::{Event, Payload, event::signed_bytes, faults::Faults, projection, structure};
+use crate::{
+    Event, Payload,
+    faults::Faults,
+    projection,
+    signatures::{self, Signed},
+    structure,
+};
 
 pub(crate) fn check_chain(events: &[Event]) -> Result<(), Violations> {
     let mut faults = Faults::default();
@@ -29,8 +35,13 @@ pub(crate) fn check_chain(events: &[Event]) -> Result<(), Violations> {
         "is not the registration, so there are no keys",
     );
 
-    let mut previous = None;
-    for (index, event) in events.iter().enumerate() {
+    let signed = events.iter().map(|event| Signed {
+        key: keys.as_ref().and_then(|keys| keys.get(&event.actor_id)?.as_ref()),
+        core: &event.core,
+        signature: &event.signature,
+    });
+    let (signed, mut previous) = (signed.collect::<Vec<_>>(), None);
+    for (index, (event, verifies)) in events.iter().zip(signatures::verified(&signed)).enumerate() {
         faults.root = structure::path(index);
         faults.require(
             event.sequence == index as u64,
@@ -58,17 +69,12 @@ pub(crate) fn check_chain(events: &[Event]) -> Result<(), Violations> {
                 "/actor_id",
                 "names no registered actor, so there is no key",
             ),
-            Some(Some(key)) => {
-                let signed = key.is_some_and(|key| {
-                    key.verify(&signed_bytes(&event.core), &event.signature).is_ok()
-                });
-                faults.require(
-                    signed,
-                    "SIGNATURE",
-                    "/integrity/signature",
-                    "does not verify under the actor's key",
-                );
-            }
+            Some(Some(_)) => faults.require(
+                verifies,
+                "SIGNATURE",
+                "/integrity/signature",
+                "does not verify under the actor's key",
+            ),
         }
         if faults.found.is_full() {
             break;

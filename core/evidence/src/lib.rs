@@ -23,6 +23,7 @@ mod registration;
 mod replay;
 mod report;
 mod schema;
+mod signatures;
 mod structure;
 mod warning;
 mod words;
@@ -41,6 +42,7 @@ pub use region::{Interval, Region};
 pub use replay::Exclusion;
 pub use report::Report;
 pub use schema::{EXTENSIONS, REGISTRATION, json_schema};
+pub use signatures::remember_signatures;
 pub use warning::{Warning, WarningKind};
 pub use words::{
     ActorKind, ArtifactRole, EventType, ExclusionStatus, GateKind, GateStatus, Outcome, Role,
