@@ -53,7 +53,7 @@ pub(super) fn from_text(text: &str) -> Cell {
                 quote(text)
             ));
         }
-        Err(DecimalError::Malformed) => return Err(format!("{} is not a number", quote(text))),
+        Err(DecimalError::Malformed) => return Err(not_a_number(text)),
         Err(limit) => return Err(limit.to_string()),
     };
     Ok(Some(value.into()))
@@ -65,10 +65,17 @@ fn is_error_value(text: &str) -> bool {
     })
 }
 
+/// Said of every cell in a column of text, so it does without `format!`.
+pub(super) fn not_a_number(text: &str) -> String {
+    [&quote(text), " is not a number"].concat()
+}
+
 /// The start of a cell, for a message that stays on this machine.
-pub(super) fn quote(text: &str) -> String {
-    let start: String = text.chars().take(40).collect();
-    format!("`{start}{}`", if start.len() < text.len() { "…" } else { "" })
+fn quote(text: &str) -> String {
+    match text.char_indices().nth(40) {
+        Some((end, _)) => ["`", &text[..end], "…`"].concat(),
+        None => ["`", text, "`"].concat(),
+    }
 }
 
 /// Gives a score the harness's own pass bit.

@@ -311,9 +311,7 @@ fn value_of(json: &str) -> Cell {
         _ => {
             let cell =
                 cell::from_json(serde_json::from_str(json).map_err(|error| error.to_string())?);
-            cell?
-                .map(Some)
-                .ok_or_else(|| format!("{} is not a number", cell::quote(json.trim_matches('"'))))
+            cell?.map(Some).ok_or_else(|| cell::not_a_number(json.trim_matches('"')))
         }
     }
 }
