@@ -15,25 +15,24 @@ use plimsoll_receipt::Roster;
 use plimsoll_service::{Allowance, Current, monitor};
 use plimsoll_tlog::{Action, Entry, Time};
 use tokio::sync::{OwnedSemaphorePermit, mpsc, oneshot};
-use tonic::Status;
 
 use crate::{
     authority::Switches,
     draft::Draft,
-    error::{Error, Result},
+    error::Result,
     floor::Floor,
     guard::Guard,
     log::Log,
     policy::LedgerPolicy,
     secrets::Keys,
     sequencer::{Ruling, Sequencer},
-    store::{Signed, Store},
+    store::{Signed, Store, unless_damaged},
     submission::Submission,
     teams,
     tree::Tree,
 };
 
-/// A batch stops growing at either limit. sled blocks readers while it applies one.
+/// A batch stops growing at either limit.
 const BATCH_SUBMISSIONS: usize = 512;
 const BATCH_BYTES: usize = 4 << 20;
 /// What may wait for the writer. Past that, the validators' streams are not read.
@@ -108,7 +107,7 @@ impl Writer {
         let head = log.store.signed().head;
         log.store.advance(|| Ok(Signed { checkpoint: keys.sign(&head), head }))?;
         let switches =
-            Switches { caps_attempts: false, refuses_unlisted: teams::exist(&log.store.index) };
+            Switches { caps_attempts: false, refuses_unlisted: teams::exist(&log.store.index)? };
         Ok(Self { log, policy, switches, keys, guard, floor })
     }
 
@@ -146,7 +145,7 @@ impl Writer {
             return Ok(Vec::new());
         };
         let policy = Arc::clone(&policy.borrow_and_update());
-        self.switches = policy.switches(teams::exist(&self.log.store.index));
+        self.switches = policy.switches(teams::exist(&self.log.store.index)?);
         teams::changes(&self.log.store.index, &policy)
     }
 
@@ -195,18 +194,16 @@ impl Writer {
         let refused = |refusal| Decision { refusal: Some(refusal), ..Decision::default() };
         let mut decisions = rulings.into_iter().map(|ruling| match ruling {
             Ruling::Appended { index, leaf, digest, action } => logged(index, leaf, digest, action),
-            Ruling::Stored { index, events, appended } => match store.leaf(&mut view, index) {
-                // An old entry that cannot be read is no reason to stop taking new ones.
-                Err(error @ (Error::Damaged { .. } | Error::Disk(_))) => {
-                    Ok(refused(Status::from(error).into()))
+            Ruling::Stored { index, events, appended } => {
+                match unless_damaged(store.leaf(&mut view, index))? {
+                    Err(refusal) => Ok(refused(refusal)),
+                    Ok(stored) => {
+                        let &Entry { digest, action, .. } = stored.entry()?;
+                        let decision = logged(index, stored.bytes, digest, action)?;
+                        Ok(Decision { duplicate: appended == 0, events, appended, ..decision })
+                    }
                 }
-                stored => {
-                    let stored = stored?;
-                    let &Entry { digest, action, .. } = stored.entry()?;
-                    let decision = logged(index, stored.bytes, digest, action)?;
-                    Ok(Decision { duplicate: appended == 0, events, appended, ..decision })
-                }
-            },
+            }
             Ruling::Admissible => Ok(Decision::default()),
             Ruling::Refused(refusal) => Ok(refused(refusal)),
         });
