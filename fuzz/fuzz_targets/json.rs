@@ -4,12 +4,14 @@
 #[allow(dead_code, reason = "the client uses the rest")]
 #[path = "../../client/src/files/json_stream.rs"]
 mod json_stream;
+#[path = "../../client/src/files/search.rs"]
+mod search;
 
 use std::io::BufReader;
 
 use json_stream::JsonStream;
 use libfuzzer_sys::{fuzz_mutator, fuzz_target};
-use plimsoll_canon::{Canonical, Json, JsonError};
+use plimsoll_canon::{Canonical, DatasetRows, Json, JsonError};
 use plimsoll_fuzz::{key, mutate_json};
 use plimsoll_prereg::Envelope;
 use serde_json::Value;
@@ -36,6 +38,9 @@ fuzz_target!(|text: &[u8]| {
         (Err(error @ JsonError::Syntax { .. }), Ok(_)) => panic!("only we refuse it: {error}"),
         _ => {}
     }
+    let mut rows = DatasetRows::default();
+    let row = rows.push_text(text).map(|()| rows.iter().flatten().copied().collect());
+    assert_eq!(row, Canonical::parse(text).map(|it| it.json().as_bytes().to_vec()));
     if let Ok(Envelope { document, .. }) = Envelope::parse(text) {
         let again = Envelope::parse(document.sign(&key(1)).as_bytes()).unwrap();
         assert_eq!(again.document.canonical(), document.canonical());

@@ -2,15 +2,16 @@
 
 use std::{
     collections::HashSet,
+    ops::Range,
     path::{Path, PathBuf},
 };
 
 use anyhow::{Context, anyhow, bail, ensure};
 use csv::StringRecord;
-use plimsoll_canon::{Canonical, DatasetHasher, Digest, Json, MAX_DOCUMENT_BYTES};
-use rayon::prelude::*;
+use plimsoll_canon::{DatasetHasher, DatasetRows, Digest, Json, MAX_DOCUMENT_BYTES};
 
 use super::{
+    batches::{Batches, in_batches},
     csv::{Table, is_delimited},
     extension, is_named_as_lines,
     json_stream::{JsonStream, located},
@@ -21,9 +22,6 @@ use super::{
 use crate::{Error, Result};
 
 const SORT_MEMORY: usize = 256 << 20;
-/// Rows are canonicalised together once they reach either limit.
-const CHUNK_BYTES: usize = 2 << 20;
-const CHUNK_ROWS: usize = 8192;
 
 /// What a seal says about a dataset.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -66,35 +64,50 @@ pub fn hash_dataset(paths: &[PathBuf], header: bool) -> Result<DatasetId> {
     })
 }
 
+/// Rows of JSON as they are written.
+#[derive(Default)]
+struct Written {
+    text: Vec<u8>,
+    /// Each row's line, and its place in `text`.
+    rows: Vec<(u64, Range<usize>)>,
+}
+
 fn json(path: &Path, sorter: &mut Sorter) -> anyhow::Result<()> {
-    let mut stream = JsonStream::new(open_text(path)?);
-    let canonical = |(line, row): &(u64, Vec<u8>)| {
-        Canonical::parse(row).map_err(|error| located(&error, row, *line))
-    };
-    let mut chunk = Chunk::new(sorter, canonical);
-    let (mut rows, mut wraps_rows) = (0_u64, false);
-    let mut row = |stream: &mut JsonStream<_>| {
-        let (line, row) = (stream.line(), stream.raw(MAX_DOCUMENT_BYTES)?.to_vec());
-        if rows == 0 {
-            wraps_rows = Json::parse(&row).is_ok_and(|row| holds_rows(&row));
+    let canonical = |Written { text, rows }| {
+        let mut canonical = DatasetRows::with_capacity(text.len());
+        for (line, row) in rows.into_iter().map(|(line, place)| (line, &text[place])) {
+            canonical.push_text(row).map_err(|error| located(&error, row, line))?;
         }
-        rows += 1;
-        chunk.push(row.len(), (line, row))
+        Ok(canonical)
     };
-    let lines = is_named_as_lines(path) || !opens_array(path, &mut stream)?;
-    if lines {
-        stream.lines(&mut row)?;
-    } else {
-        stream.items(&mut row)?;
-        stream.end()?;
+    in_batches(|batches| read_json(path, batches), canonical, |rows| sort(&rows, sorter))
+}
+
+fn read_json(path: &Path, batches: &mut Batches<'_, Written>) -> anyhow::Result<()> {
+    let mut stream = JsonStream::new(open_text(path)?);
+    let mut push = |line, row: &[u8]| {
+        batches.push(row.len(), |Written { text, rows }| {
+            rows.push((line, text.len()..text.len() + row.len()));
+            text.extend_from_slice(row);
+        })
+    };
+    if !is_named_as_lines(path) && opens_array(path, &mut stream)? {
+        stream.items(|stream| push(stream.line(), stream.raw(MAX_DOCUMENT_BYTES)?))?;
+        return stream.end();
     }
-    // Counting a whole file as one row would seal `n: 1` without anyone noticing.
-    if lines && rows == 1 && (wraps_rows || extension(path) == "json") {
-        bail!(
-            "it holds one JSON value, not rows; save the rows as JSON Lines, or as an array in a .json file"
-        );
+    if stream.peek()?.is_some() {
+        let (line, first) = (stream.line(), stream.raw(MAX_DOCUMENT_BYTES)?.to_vec());
+        // Counting a whole file as one row would seal `n: 1` without anyone noticing.
+        if stream.peek()?.is_none()
+            && (extension(path) == "json" || Json::parse(&first).is_ok_and(|row| holds_rows(&row)))
+        {
+            bail!(
+                "it holds one JSON value, not rows; save the rows as JSON Lines, or as an array in a .json file"
+            );
+        }
+        push(line, &first)?;
     }
-    chunk.flush()
+    stream.lines(|stream| push(stream.line(), stream.raw(MAX_DOCUMENT_BYTES)?))
 }
 
 fn holds_rows(value: &Json<'_>) -> bool {
@@ -104,21 +117,33 @@ fn holds_rows(value: &Json<'_>) -> bool {
 fn delimited(path: &Path, header: bool, sorter: &mut Sorter) -> anyhow::Result<()> {
     let mut table = Table::open(path, MAX_DOCUMENT_BYTES)?;
     let names = header.then(|| header_of(path, &mut table)).transpose()?;
-    let canonical = |(line, row): &(u64, StringRecord)| {
-        let cells = row.iter().map(|cell| Json::String(cell.into()));
-        let row = match &names {
-            Some(names) => Json::Object(names.iter().map(Into::into).zip(cells).collect()),
-            None => Json::Array(cells.collect()),
-        };
-        Canonical::of(&row).map_err(|error| anyhow!("line {line}: the row is {error}"))
+    let (width, names_bytes) =
+        (table.width, names.iter().flatten().map(String::len).sum::<usize>());
+    // A batch is its rows' lines, and all their cells in one record.
+    let read = |batches: &mut Batches<'_, (Vec<u64>, StringRecord)>| {
+        let mut row = StringRecord::new();
+        while let Some(line) = table.next(&mut row)? {
+            batches.push(row.as_slice().len() + width + names_bytes, |(lines, cells)| {
+                lines.push(line);
+                cells.extend(&row);
+            })?;
+        }
+        Ok(())
     };
-    let (mut chunk, mut row) = (Chunk::new(sorter, canonical), StringRecord::new());
-    let names_bytes: usize = names.iter().flatten().map(String::len).sum();
-    while let Some(line) = table.next(&mut row)? {
-        let cells = row.iter().collect();
-        chunk.push(row.as_slice().len() + names_bytes, (line, cells))?;
-    }
-    chunk.flush()
+    let canonical = |(lines, cells): (Vec<u64>, StringRecord)| {
+        let (mut rows, mut cells) =
+            (DatasetRows::with_capacity(cells.as_slice().len()), cells.iter());
+        for line in lines {
+            let cells = cells.by_ref().take(width).map(|cell| Json::String(cell.into()));
+            let row = match &names {
+                Some(names) => Json::Object(names.iter().map(Into::into).zip(cells).collect()),
+                None => Json::Array(cells.collect()),
+            };
+            rows.push(&row).map_err(|error| anyhow!("line {line}: the row is {error}"))?;
+        }
+        Ok(rows)
+    };
+    in_batches(read, canonical, |rows| sort(&rows, sorter))
 }
 
 /// What is passed over as a title is not in the digest, so a doubtful one is refused.
@@ -149,38 +174,24 @@ fn header_of(path: &Path, table: &mut Table) -> anyhow::Result<Vec<String>> {
 }
 
 fn columnar(path: &Path, sorter: &mut Sorter) -> anyhow::Result<()> {
-    parquet::File::open(path)?.rows(
-        |_| true,
-        |number, row| {
-            let canonical = parquet::to_json(&row).and_then(|row| Ok(Canonical::of(&row)?));
-            sorter.push(&[canonical.with_context(|| format!("row {number}"))?.as_bytes()])
-        },
-    )
+    let file = parquet::File::open(path)?;
+    let read = |batches: &mut Batches<'_, Vec<_>>| {
+        file.rows(
+            |_| true,
+            |number, row| batches.push(parquet::size(&row), |batch| batch.push((number, row))),
+        )
+    };
+    let canonical = |batch: Vec<_>| {
+        let mut rows = DatasetRows::default();
+        for (number, row) in batch {
+            let pushed = parquet::to_json(&row).and_then(|row| Ok(rows.push(&row)?));
+            pushed.with_context(|| format!("row {number}"))?;
+        }
+        Ok(rows)
+    };
+    in_batches(read, canonical, |rows| sort(&rows, sorter))
 }
 
-/// Rows that wait to be canonicalised together.
-struct Chunk<'s, T, F> {
-    rows: Vec<T>,
-    bytes: usize,
-    canonical: F,
-    sorter: &'s mut Sorter,
-}
-
-impl<'s, T: Sync, F: Fn(&T) -> anyhow::Result<Canonical> + Sync> Chunk<'s, T, F> {
-    fn new(sorter: &'s mut Sorter, canonical: F) -> Self {
-        Self { rows: Vec::new(), bytes: 0, canonical, sorter }
-    }
-
-    fn push(&mut self, bytes: usize, row: T) -> anyhow::Result<()> {
-        self.rows.push(row);
-        self.bytes += bytes;
-        if self.bytes < CHUNK_BYTES && self.rows.len() < CHUNK_ROWS { Ok(()) } else { self.flush() }
-    }
-
-    fn flush(&mut self) -> anyhow::Result<()> {
-        let rows: Vec<_> = self.rows.par_iter().map(&self.canonical).collect();
-        self.rows.clear();
-        self.bytes = 0;
-        rows.into_iter().try_for_each(|row| self.sorter.push(&[row?.as_bytes()]))
-    }
+fn sort(rows: &DatasetRows, sorter: &mut Sorter) -> anyhow::Result<()> {
+    rows.iter().try_for_each(|row| sorter.push(&[row]))
 }

@@ -1,6 +1,7 @@
 //! Reading users' files. What is read here never leaves the machine; only digests do.
 
 pub(crate) mod authored;
+mod batches;
 pub(crate) mod csv;
 mod csv_guard;
 mod dataset;

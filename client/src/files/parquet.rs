@@ -91,16 +91,35 @@ fn guarded<T>(read: impl FnOnce() -> Result<T>) -> Result<T> {
         .map_err(|_| anyhow!("it is damaged, or has a type of column that cannot be read"))?
 }
 
+/// About how much memory a row takes.
+pub(crate) fn size(row: &Row) -> usize {
+    fn of(field: &Field) -> usize {
+        size_of::<Field>()
+            + match field {
+                Field::Str(string) => string.len(),
+                Field::Bytes(bytes) => bytes.len(),
+                Field::Decimal(decimal) => decimal.data().len(),
+                Field::Group(row) => size(row),
+                Field::ListInternal(list) => list.elements().iter().map(of).sum(),
+                Field::MapInternal(map) => {
+                    map.entries().iter().map(|(key, it)| of(key) + of(it)).sum()
+                }
+                _ => 0,
+            }
+    }
+    row.get_column_iter().map(|(name, field)| name.len() + of(field)).sum()
+}
+
 /// A row as the JSON object that stands for it in a dataset's digest.
-pub(crate) fn to_json(row: &Row) -> Result<Json<'static>> {
-    let member = |(name, field): (&String, _)| {
-        Ok((name.clone().into(), value(field).with_context(|| format!("column `{name}`"))?))
-    };
-    Ok(Json::object(row.get_column_iter().map(member).collect::<Result<_>>()?)?)
+pub(crate) fn to_json(row: &Row) -> Result<Json<'_>> {
+    let members = row.get_column_iter().map(|(name, field)| {
+        Ok((name.into(), value(field).with_context(|| format!("column `{name}`"))?))
+    });
+    Ok(Json::object(members.collect::<Result<_>>()?)?)
 }
 
 #[expect(clippy::cast_precision_loss, reason = "RFC 8785 rounds every number to binary64")]
-fn value(field: &Field) -> Result<Json<'static>> {
+fn value(field: &Field) -> Result<Json<'_>> {
     let number = |number: f64| {
         ensure!(number.is_finite(), "NaN and Infinity have no JSON form; store them as null");
         Ok(Json::Number(number))
@@ -120,7 +139,7 @@ fn value(field: &Field) -> Result<Json<'static>> {
         &Field::Float16(n) => number(n.into()),
         &Field::Float(n) => number(n.into()),
         &Field::Double(n) => number(n),
-        Field::Str(string) => text(string.clone()),
+        Field::Str(string) => Ok(Json::String(string.into())),
         Field::Bytes(bytes) => text(to_base64(bytes.data())),
         Field::Decimal(_) => text(field.to_string().trim_end_matches('.').to_owned()),
         &Field::Date(days) => {
@@ -133,14 +152,14 @@ fn value(field: &Field) -> Result<Json<'static>> {
             list.elements().iter().map(value).collect::<Result<_>>().map(Json::Array)
         }
         Field::MapInternal(map) => {
-            let member = |(key, field): &(Field, Field)| match value(key)? {
+            let members = map.entries().iter().map(|(key, field)| match value(key)? {
                 Json::String(name) => Ok((name, value(field)?)),
                 key @ (Json::Number(_) | Json::Bool(_)) => {
                     Ok((String::from_utf8(key.to_jcs())?.into(), value(field)?))
                 }
                 _ => bail!("a map's key is neither text nor a number"),
-            };
-            Ok(Json::object(map.entries().iter().map(member).collect::<Result<_>>()?)?)
+            });
+            Ok(Json::object(members.collect::<Result<_>>()?)?)
         }
     }
 }

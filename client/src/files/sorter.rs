@@ -8,9 +8,17 @@ use std::{
 };
 
 use anyhow::{Context, Result};
-use rayon::slice::ParallelSliceMut;
+use rayon::prelude::*;
 
 const RUN_BUFFER_BYTES: usize = 256 << 10;
+/// Past this the memory is reserved at once, as growing by steps would copy it and touch it twice.
+const SMALL_BYTES: usize = 1 << 20;
+/// How many times items that tie get a new lead, before they are compared whole.
+const LEADS: u8 = 8;
+/// So few items are compared whole at once.
+const FEW_ITEMS: usize = 8;
+/// Fewer items than this are not worth a second core.
+const MANY_ITEMS: usize = 1 << 14;
 const SPILL_FAILED: &str = "cannot sort on disk; set TMPDIR to a folder with room";
 
 pub(crate) struct Sorter {
@@ -22,7 +30,7 @@ pub(crate) struct Sorter {
 
 #[derive(Clone, Copy)]
 struct Item {
-    /// The first bytes in which items can differ. Most comparisons end here, without a cache miss.
+    /// The next bytes in which items can differ. Comparing these costs no cache miss.
     lead: u64,
     start: u32,
     end: u32,
@@ -41,9 +49,13 @@ impl Sorter {
     }
 
     /// Adds the concatenation of `parts`.
+    #[inline]
     pub(crate) fn push(&mut self, parts: &[&[u8]]) -> Result<()> {
         if self.bytes.len() + self.items.len() * size_of::<Item>() > self.memory {
             self.spill().context(SPILL_FAILED)?;
+        }
+        if self.bytes.len() > SMALL_BYTES && self.bytes.capacity() < self.memory {
+            self.bytes.reserve_exact(self.memory);
         }
         let start = self.bytes.len().try_into()?;
         for part in parts {
@@ -55,7 +67,7 @@ impl Sorter {
 
     /// Passes every item to `visit`, in ascending order.
     pub(crate) fn finish(mut self, mut visit: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
-        self.sort();
+        sort(&mut self.items, &self.bytes, 0, LEADS);
         let mut kept = self.items.iter().map(|item| item.of(&self.bytes)).peekable();
         let mut runs: Vec<_> =
             self.runs.iter().map(|run| BufReader::with_capacity(RUN_BUFFER_BYTES, run)).collect();
@@ -79,25 +91,8 @@ impl Sorter {
         kept.try_for_each(visit)
     }
 
-    fn sort(&mut self) {
-        let Some(first) = self.items.first().map(|item| item.of(&self.bytes)) else { return };
-        let bytes = &self.bytes;
-        let shared = self.items.iter().fold(first.len(), |shared, item| {
-            first[..shared].iter().zip(item.of(bytes)).take_while(|(a, b)| a == b).count()
-        });
-        for item in &mut self.items {
-            let (rest, mut lead) = (&item.of(bytes)[shared..], [0; 8]);
-            let length = rest.len().min(8);
-            lead[..length].copy_from_slice(&rest[..length]);
-            item.lead = u64::from_be_bytes(lead);
-        }
-        self.items.par_sort_unstable_by(|a, b| {
-            a.lead.cmp(&b.lead).then_with(|| a.of(bytes).cmp(b.of(bytes)))
-        });
-    }
-
     fn spill(&mut self) -> io::Result<()> {
-        self.sort();
+        sort(&mut self.items, &self.bytes, 0, LEADS);
         let mut run = BufWriter::with_capacity(RUN_BUFFER_BYTES, tempfile::tempfile()?);
         for item in self.items.drain(..) {
             run.write_all(&(item.end - item.start).to_le_bytes())?;
@@ -109,6 +104,47 @@ impl Sorter {
         self.runs.push(run);
         Ok(())
     }
+}
+
+/// Sorts items that agree in their first `depth` bytes, or end before.
+fn sort(items: &mut [Item], bytes: &[u8], depth: usize, leads: u8) {
+    if items.len() <= FEW_ITEMS || leads == 0 {
+        return items.sort_unstable_by_key(|item| item.of(bytes));
+    }
+    let rest = |item: &Item| item.of(bytes).get(depth..).unwrap_or_default();
+    let mut shared = rest(&items[0]);
+    for rest in items.iter().map(rest) {
+        if shared.is_empty() {
+            break;
+        } else if !rest.starts_with(shared) {
+            shared = &shared[..shared.iter().zip(rest).take_while(|(a, b)| a == b).count()];
+        }
+    }
+    for item in &mut *items {
+        let rest = &rest(item)[shared.len()..];
+        item.lead = u64::from_be_bytes(rest.first_chunk().copied().unwrap_or_else(|| {
+            std::array::from_fn(|position| rest.get(position).copied().unwrap_or(0))
+        }));
+    }
+    let depth = depth + shared.len() + size_of::<u64>();
+    let (tie, settle) =
+        (|a: &Item, b: &Item| a.lead == b.lead, |ties: &mut _| sort(ties, bytes, depth, leads - 1));
+    if items.len() < MANY_ITEMS {
+        sort_by_lead(items, 1);
+        items.chunk_by_mut(tie).filter(|ties| ties.len() > 1).for_each(settle);
+    } else {
+        sort_by_lead(items, rayon::current_num_threads());
+        items.par_chunk_by_mut(tie).filter(|ties| ties.len() > 1).for_each(settle);
+    }
+}
+
+/// The standard library's sort is twice as quick as rayon's, so each core is given a part of its own.
+fn sort_by_lead(items: &mut [Item], cores: usize) {
+    if cores == 1 || items.len() < MANY_ITEMS {
+        return items.sort_unstable_by_key(|item| item.lead);
+    }
+    let (low, _, high) = items.select_nth_unstable_by_key(items.len() / 2, |item| item.lead);
+    rayon::join(|| sort_by_lead(low, cores / 2), || sort_by_lead(high, cores.div_ceil(2)));
 }
 
 fn read_item(run: &mut BufReader<&File>, item: &mut Vec<u8>) -> io::Result<bool> {
@@ -129,17 +165,20 @@ mod tests {
     fn the_order_is_the_same_with_any_amount_of_memory() {
         let mut random = fastrand::Rng::with_seed(5);
         let item = |_| {
-            [b"shared".to_vec(), (0..random.usize(..12)).map(|_| random.u8(..3)).collect()].concat()
+            let parts = [&b"\0"[..], b"\x01", b"a", &[0; 8], b"more than one lead"];
+            let rest =
+                (0..random.usize(..14)).map(|_| parts[random.usize(..5).max(random.usize(..5))]);
+            [&b"shared"[..]].into_iter().chain(rest).flatten().copied().collect()
         };
-        let items: Vec<Vec<u8>> = (0..3000).map(item).collect();
+        let items: Vec<Vec<u8>> = (0..40_000).map(item).collect();
         let mut expected = items.clone();
         expected.sort();
-        for memory in [1000, 50_000, 1 << 20] {
+        for memory in [20_000, 2 << 20, 8 << 20] {
             let (mut sorter, mut found) = (Sorter::new(memory), Vec::new());
             for item in &items {
                 sorter.push(&[item]).unwrap();
             }
-            assert_eq!(sorter.runs.is_empty(), memory == 1 << 20);
+            assert_eq!(sorter.runs.is_empty(), memory == 8 << 20);
             let collect = |item: &[u8]| {
                 found.push(item.to_vec());
                 Ok(())

@@ -1,11 +1,10 @@
-//! `plimsoll-canon-v1` and `plimsoll-dataset-v1` (prereg-v1 §3).
+//! `plimsoll-canon-v1` (prereg-v1 §3).
 
 use std::borrow::Cow;
 
-use sha2::{Digest as _, Sha256};
-use unicode_normalization::{UnicodeNormalization, is_nfc};
+use unicode_normalization::UnicodeNormalization;
 
-use crate::{Digest, Json, JsonError, jcs};
+use crate::{Digest, Json, JsonError, jcs, nfc};
 
 /// The name of the canonical form.
 pub const CANON_VERSION: &str = "plimsoll-canon-v1";
@@ -13,7 +12,7 @@ pub const CANON_VERSION: &str = "plimsoll-canon-v1";
 /// The most bytes of JSON in a document or dataset row, as written and in canonical form.
 pub const MAX_DOCUMENT_BYTES: usize = 1 << 20;
 
-const PREFIX: &[u8] = b"plimsoll-canon-v1\n";
+pub(crate) const PREFIX: &[u8] = b"plimsoll-canon-v1\n";
 
 /// A value's canonical bytes: the prefix, then RFC 8785 JSON with normalised string values.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -32,11 +31,7 @@ impl Canonical {
     pub fn of(value: &Json<'_>) -> Result<Self, JsonError> {
         let mut bytes = Vec::with_capacity(1024);
         bytes.extend_from_slice(PREFIX);
-        jcs::write(value, normalise, &mut bytes)?;
-        if bytes.len() - PREFIX.len() > MAX_DOCUMENT_BYTES {
-            return Err(JsonError::TooLarge);
-        }
-        Ok(Self(bytes))
+        append(value, &mut bytes).map(|()| Self(bytes))
     }
 
     /// Canonicalises a text document, such as a prompt, as one JSON string.
@@ -75,38 +70,17 @@ impl Canonical {
     }
 }
 
-/// Hashes a dataset from its rows' canonical bytes, which the caller has sorted.
-pub struct DatasetHasher {
-    hasher: Sha256,
-    rows: u64,
-}
-
-impl Default for DatasetHasher {
-    fn default() -> Self {
-        Self { hasher: Sha256::new_with_prefix(b"plimsoll-dataset-v1\n"), rows: 0 }
-    }
-}
-
-impl DatasetHasher {
-    /// Adds the next row in byte order, with its own prefix. Equal rows are each added.
-    pub fn push(&mut self, row: &[u8]) {
-        if self.rows > 0 {
-            self.hasher.update(b"\n");
-        }
-        self.hasher.update(row);
-        self.rows += 1;
-    }
-
-    /// The digest, and the number of rows.
-    pub fn finish(self) -> (Digest, u64) {
-        (Digest(self.hasher.finalize().into()), self.rows)
-    }
+/// Appends the canonical JSON of `value`.
+pub(crate) fn append(value: &Json<'_>, to: &mut Vec<u8>) -> Result<(), JsonError> {
+    let start = to.len();
+    jcs::write(value, normalise, to)?;
+    if to.len() - start > MAX_DOCUMENT_BYTES { Err(JsonError::TooLarge) } else { Ok(()) }
 }
 
 /// A string in NFC, with LF line ends.
-fn normalise(text: &str) -> Cow<'_, str> {
-    let composed = text.is_ascii() || is_nfc(text);
-    let text = if composed { Cow::Borrowed(text) } else { Cow::Owned(text.nfc().collect()) };
+pub(crate) fn normalise(text: &str) -> Cow<'_, str> {
+    let text =
+        if nfc::holds(text) { Cow::Borrowed(text) } else { Cow::Owned(text.nfc().collect()) };
     match memchr::memchr(b'\r', text.as_bytes()) {
         Some(_) => Cow::Owned(text.replace("\r\n", "\n").replace('\r', "\n")),
         None => text,
