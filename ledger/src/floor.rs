@@ -31,8 +31,7 @@ impl Floor {
     }
 
     pub(crate) fn free(&self) -> io::Result<u64> {
-        let space = rustix::fs::fstatvfs(&self.volume)?;
-        Ok(space.f_bavail.saturating_mul(space.f_frsize))
+        free_beside(&self.volume)
     }
 
     /// Why `needed` more bytes may not be written, if they may not.
@@ -58,4 +57,10 @@ impl Floor {
         Ok(is_reached
             .then(|| Refusal::new(Code::ResourceExhausted, message()).because(Refusal::DISK_FULL)))
     }
+}
+
+/// The free bytes on the volume of `file`.
+pub(crate) fn free_beside(file: &File) -> io::Result<u64> {
+    let space = rustix::fs::fstatvfs(file)?;
+    Ok(space.f_bavail.saturating_mul(space.f_frsize))
 }

@@ -114,7 +114,7 @@ async fn an_index_that_loses_a_whole_segment_is_rebuilt() {
 
 /// Believed, such an index would give an attempt's number a second time, which no audit would ever pass.
 #[tokio::test(flavor = "multi_thread")]
-async fn an_index_that_opens_well_but_has_forgotten_a_seal_is_rebuilt() {
+async fn an_index_that_opens_well_but_has_forgotten_attempts_is_rebuilt() {
     let mut registry = Registry::start(1);
     let promises = write(&registry, Promises::default(), 100).await;
     registry.ledger.terminate();

@@ -30,7 +30,7 @@ use super::{
 use crate::error::Result;
 
 pub(super) const PREFIX: &str = "run.";
-const POSTING_BYTES: usize = 24;
+pub(super) const POSTING_BYTES: usize = 24;
 const FENCE_BYTES: usize = POSTING_BYTES + 8;
 const PAGE: usize = 128;
 /// With five bits set for each, one absent label in 200 passes the filter.

@@ -34,7 +34,10 @@ use super::{
     run::{self, Description, Run, checksum, read_checked},
     unusable,
 };
-use crate::error::{Error, Result};
+use crate::{
+    error::{Error, Result},
+    floor::free_beside,
+};
 
 /// sled's default is a gigabyte, and its resident size is several times the setting.
 const CACHE_BYTES: u64 = 8 << 20;
@@ -179,23 +182,18 @@ impl Saved {
         Ok(runs)
     }
 
-    /// Merges `postings` with the newest runs, back to the oldest that is at most a third of all that
-    /// came after it. So a posting is written again each time that its run grows fourfold.
+    /// Merges `postings` with the newest runs. Those stay on disk until the save is done, so a merge
+    /// takes at most half of the free space.
     fn add_run(
         &self,
         postings: &BTreeSet<Posting>,
         mut runs: Vec<Arc<Run>>,
     ) -> Result<Vec<Arc<Run>>> {
         let id = runs.last().map_or(0, |run| run.description.id + 1);
-        let (mut kept, mut newer) = (runs.len(), postings.len());
-        for (position, run) in runs.iter().enumerate().rev() {
-            let size = run.description.postings;
-            if 3 * size <= newer && size + newer <= LARGEST_RUN {
-                kept = position;
-            }
-            newer += size;
-        }
-        let merged = runs.split_off(kept);
+        let room = free_beside(&self.heap).map_err(unusable)? / 2 / run::POSTING_BYTES as u64;
+        let largest = usize::try_from(room).map_or(LARGEST_RUN, |room| room.min(LARGEST_RUN));
+        let sizes = runs.iter().map(|run| run.description.postings).collect_vec();
+        let merged = runs.split_off(unmerged(&sizes, postings.len(), largest));
         let filtered = postings.iter().filter(|it| it.0.is_filtered()).count()
             + merged.iter().map(|run| run.description.filtered).sum::<usize>();
         let sources = merged.iter().map(|run| Either::Left(run.postings()));
@@ -234,6 +232,19 @@ impl Saved {
     }
 }
 
+/// How many of the oldest runs stay as they are. A merge goes back to the oldest that is at most a third
+/// of all that came after it, so a posting is written again each time that its run grows fourfold.
+fn unmerged(sizes: &[usize], mut newer: usize, largest: usize) -> usize {
+    let mut kept = sizes.len();
+    for (position, size) in sizes.iter().enumerate().rev() {
+        if 3 * size <= newer && size + newer <= largest {
+            kept = position;
+        }
+        newer += size;
+    }
+    kept
+}
+
 fn fingerprint(key: &[u8], value: &[u8]) -> u64 {
     XxHash64::oneshot(checksum(key), value)
 }
@@ -244,4 +255,15 @@ fn sync(path: &Path) -> std::io::Result<()> {
 
 fn boot() -> Option<Vec<u8>> {
     fs::read("/proc/sys/kernel/random/boot_id").ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_merge_is_no_larger_than_there_is_room_for() {
+        let sizes = [400, 400, 400, 100, 100, 100];
+        assert_eq!([399, 400, 1599, 1600].map(|room| unmerged(&sizes, 100, room)), [6, 3, 3, 0]);
+    }
 }
