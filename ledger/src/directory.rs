@@ -4,7 +4,7 @@
 //! log.json     format version, origin and first public key
 //! journal      every entry and document
 //! journal.end  how far the journal is known to be committed
-//! index/       sled; derived from the journal
+//! index/       derived from the journal
 //! cosigned/    the witnesses' cosignatures
 //! halted/      the checkpoints of this log that it cannot reproduce
 //! ```

@@ -63,7 +63,7 @@ impl<'a> Draft<'a> {
     }
 
     /// Writes the draft to the index. `batch` holds its leaves, and is on disk.
-    pub(crate) fn apply(&mut self, batch: &Batch) -> Result<()> {
+    pub(crate) fn apply(&mut self, batch: &Batch) {
         assert!(self.log.is_empty() && self.tally.is_empty(), "both heads have been taken");
         self.progress.last_batch = Some((batch.place().position, batch.checksum()));
         self.view.set_progress(&self.progress);

@@ -8,7 +8,7 @@ use tonic::Code;
 
 use crate::{Data, error::Result};
 
-/// Room for what sled has yet to write; and no more than a laptop can spare.
+/// Room for what the index has yet to write; and no more than a laptop can spare.
 const DEFAULT_BYTES: std::ops::RangeInclusive<u64> = 16 << 20..=256 << 20;
 
 #[derive(Clone)]

@@ -64,8 +64,11 @@ impl Log {
         // A bit that flips in the index or in memory would otherwise be a fork that nothing repairs.
         let head = batch.extend(&mut self.frontier).ok_or_else(inconsistent)?;
         self.journal.append(batch)?;
-        self.store
-            .advance(|| draft.apply(batch).map(|()| Signed { checkpoint: sign(&head), head }))?;
+        self.store.advance(|| {
+            draft.apply(batch);
+            Signed { checkpoint: sign(&head), head }
+        });
+        self.store.index.keep_up(batch)?;
         Ok(self)
     }
 

@@ -68,7 +68,8 @@ fn catch_up(file: &JournalFile, folder: &Path, trust: Trust) -> Result<(Index, J
         }
         replayed += 1;
         compare(&mut draft, batch, true)?;
-        draft.apply(batch)
+        draft.apply(batch);
+        index.keep_up(batch)
     })?;
     let size = index.view().progress()?.size;
     tracing::info!(size, replayed_batches = replayed, "the log is open");

@@ -81,11 +81,10 @@ impl Store {
     }
 
     /// Applies a batch and moves to its checkpoint, as one step.
-    pub(crate) fn advance(&self, apply: impl FnOnce() -> Result<Signed>) -> Result<()> {
+    pub(crate) fn advance(&self, apply: impl FnOnce() -> Signed) {
         let mut signed = self.signed.write().unwrap_or_else(PoisonError::into_inner);
-        *signed = apply()?;
+        *signed = apply();
         self.size.send_replace(signed.head.size);
-        Ok(())
     }
 
     /// Waits until the log has more than `size` leaves.

@@ -105,7 +105,7 @@ impl Writer {
     ) -> Result<Self> {
         policy.iter_mut().for_each(Current::mark_changed);
         let head = log.store.signed().head;
-        log.store.advance(|| Ok(Signed { checkpoint: keys.sign(&head), head }))?;
+        log.store.advance(|| Signed { checkpoint: keys.sign(&head), head });
         let switches =
             Switches { caps_attempts: false, refuses_unlisted: teams::exist(&log.store.index)? };
         Ok(Self { log, policy, switches, keys, guard, floor })

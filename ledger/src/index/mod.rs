@@ -37,6 +37,8 @@ const SAVE_FROM_BYTES: u64 = 64 << 10;
 const SAVE_BY_BYTES: u64 = 32 << 20;
 /// Here the writer waits for a save that is still under way.
 const UNSAVED_BYTES: u64 = 3 * SAVE_BY_BYTES;
+/// About the memory that an unsaved posting takes.
+const POSTING_WEIGHT: u64 = 64;
 
 pub(crate) struct Index {
     shared: Arc<Shared>,
@@ -60,7 +62,7 @@ struct Changes {
     /// No bytes stand for a key that is removed.
     values: HashMap<Key, Vec<u8>>,
     postings: BTreeSet<Posting>,
-    /// The memory that the values take, and the journal that a start would replay.
+    /// The memory that these take, and the journal that a start would replay.
     weight: u64,
 }
 
@@ -104,6 +106,7 @@ impl Index {
         let unsaved = unsaved.map(|posting| posting.1).sorted_unstable().rev().map(Ok);
         let saved =
             layers.runs.iter().map(|run| Arc::clone(run).filed(label, before)).collect_vec();
+        drop(layers);
         // An error comes out as soon as it is met.
         let is_first = |a: &Result<u64>, b: &Result<u64>| match (a, b) {
             (Ok(a), Ok(b)) => a > b,
@@ -142,26 +145,21 @@ impl Index {
         self.shared.saved.watch(found.transpose())
     }
 
-    /// Takes in what `batch` changes, in one step. Only the writer calls this.
-    fn apply(
-        &self,
-        batch: &Batch,
-        values: Vec<(Key, Vec<u8>)>,
-        postings: Vec<Posting>,
-    ) -> Result<()> {
-        let position = batch.place().position;
-        let mut layers = self.shared.layers_mut();
-        let recent = &mut layers.recent;
-        recent.weight += batch.bytes().len() as u64;
+    /// Takes in what `batch` changes, in one step that cannot fail. Only the writer calls this.
+    fn apply(&self, batch: &Batch, values: Vec<(Key, Vec<u8>)>, postings: Vec<Posting>) {
+        let recent = &mut self.shared.layers_mut().recent;
+        recent.weight += batch.bytes().len() as u64 + postings.len() as u64 * POSTING_WEIGHT;
         recent.postings.extend(postings);
         for (key, bytes) in values {
             recent.weight += bytes.len() as u64;
             recent.weight -= recent.values.insert(key, bytes).map_or(0, |it| it.len() as u64);
         }
-        let weight = recent.weight;
-        drop(layers);
-        self.shared.saved.set_reached(position, &batch.checksum())?;
+    }
 
+    /// Follows each batch that is applied, and begins a save if one is due. It may wait for the last.
+    pub(crate) fn keep_up(&self, batch: &Batch) -> Result<()> {
+        let (position, weight) = (batch.place().position, self.shared.layers().recent.weight);
+        self.shared.saved.set_reached(position, &batch.checksum())?;
         let is_due = weight >= (position / 8).clamp(SAVE_FROM_BYTES, SAVE_BY_BYTES);
         let is_idle = self.saving().as_ref().is_none_or(JoinHandle::is_finished);
         if is_idle || weight >= UNSAVED_BYTES {
@@ -229,7 +227,8 @@ impl From<sled::Error> for Error {
     }
 }
 
-/// A file of the index that cannot be read or written is no fault of the journal's.
+/// A file of the index that cannot be read is no fault of the journal's. One that cannot be written is
+/// the disk's, and leaves the last save as it was.
 #[expect(clippy::needless_pass_by_value, reason = "for `map_err`")]
 fn unusable(error: io::Error) -> Error {
     Error::Index(error.to_string())
@@ -252,7 +251,7 @@ mod tests {
     use super::*;
     use crate::batch::{BatchBuilder, Place};
 
-    #[derive(Clone, Default)]
+    #[derive(Default)]
     struct Model {
         values: BTreeMap<(u8, u64), Vec<u8>>,
         documents: Vec<Label>,
@@ -284,7 +283,9 @@ mod tests {
         }
         let mut batch = BatchBuilder::new(Place::FIRST, 0);
         batch.push(b"leaf", &vec![0; random.usize(..100_000)], b"");
-        view.apply(&batch.finish(&Hash::empty())).unwrap();
+        let batch = batch.finish(&Hash::empty());
+        view.apply(&batch);
+        index.keep_up(&batch).unwrap();
     }
 
     fn compare(index: &Index, model: &Model, random: &mut fastrand::Rng) {
@@ -324,6 +325,26 @@ mod tests {
     }
 
     #[test]
+    fn a_save_that_fails_is_the_disks_fault_and_leaves_the_last_one_whole() {
+        let (folder, mut random) = (tempfile::tempdir().unwrap(), fastrand::Rng::with_seed(7));
+        let (index, mut model) = (Index::open(folder.path()).unwrap(), Model::default());
+        commit(&index, &mut model, &mut random);
+        index.await_save().and_then(|()| index.begin_save()).unwrap();
+        index.await_save().unwrap();
+        let next = index.shared.layers().runs.last().unwrap().description.id + 1;
+        std::fs::create_dir(run::path(folder.path(), next)).unwrap();
+        let mut view = index.view();
+        view.set(Table::States.key(0_u64), b"later");
+        view.apply(&BatchBuilder::new(Place::FIRST, 0).finish(&Hash::empty()));
+        index.begin_save().unwrap();
+        assert!(matches!(index.await_save(), Err(Error::Disk(_))));
+        drop(index);
+        let index = Index::open(folder.path()).unwrap();
+        index.check().unwrap();
+        compare(&index, &model, &mut random);
+    }
+
+    #[test]
     fn a_flipped_bit_in_a_run_or_the_heap_is_an_error_and_never_an_answer() {
         let (folder, mut random) = (tempfile::tempdir().unwrap(), fastrand::Rng::with_seed(6));
         let (index, mut model) = (Index::open(folder.path()).unwrap(), Model::default());
@@ -333,7 +354,7 @@ mod tests {
             .map(|it| view.secret_label(Shelf::Documents, &[&it.to_be_bytes()]))
             .collect();
         (0..).zip(&model.documents).for_each(|(number, label)| view.file(*label, number));
-        view.apply(&BatchBuilder::new(Place::FIRST, 0).finish(&Hash::empty())).unwrap();
+        view.apply(&BatchBuilder::new(Place::FIRST, 0).finish(&Hash::empty()));
         index.begin_save().unwrap();
         drop(index);
         for path in ["heap", "run.0"].repeat(10).iter().map(|it| folder.path().join(it)) {

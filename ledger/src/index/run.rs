@@ -64,8 +64,7 @@ impl Run {
     ) -> Result<Self> {
         let mut options = File::options();
         let file =
-            options.read(true).write(true).create(true).truncate(true).open(path(folder, id));
-        let file = file.map_err(unusable)?;
+            options.read(true).write(true).create(true).truncate(true).open(path(folder, id))?;
         let mut writer = BufWriter::with_capacity(256 << 10, &file);
         let (mut fences, mut filter) = (Vec::new(), vec![0; words(filtered)]);
         let (mut bytes, mut count) = (Vec::new(), 0);
@@ -81,7 +80,7 @@ impl Run {
                 count += 1;
             }
             fences.push((take(&bytes), checksum(&bytes)));
-            writer.write_all(&bytes).map_err(unusable)?;
+            writer.write_all(&bytes)?;
         }
         bytes.clear();
         for &(first, checksum) in &fences {
@@ -89,9 +88,9 @@ impl Run {
             bytes.put_u64(checksum);
         }
         bytes.extend(filter.iter().flat_map(|word| word.to_be_bytes()));
-        writer.write_all(&bytes).and_then(|()| writer.flush()).map_err(unusable)?;
+        writer.write_all(&bytes).and_then(|()| writer.flush())?;
         drop(writer);
-        file.sync_data().map_err(unusable)?;
+        file.sync_data()?;
         let description = Description { id, postings: count, filtered, checksum: checksum(&bytes) };
         Ok(Self { description, file, fences, filter })
     }

@@ -10,8 +10,8 @@
 //! whole file at each start. So what is written once stays out of it. A save syncs those files first, and
 //! then changes sled in one batch, which is atomic.
 //!
-//! After a power cut or a flipped bit, sled may open with some updates missing from the middle. A seal
-//! that it had forgotten would be logged twice; hence the sum over all keys and values.
+//! After a power cut or a flipped bit, sled may open with some updates missing from the middle. The number
+//! of an attempt that it had forgotten would be given twice; hence the sum over all keys and values.
 
 use std::{
     collections::BTreeSet,
@@ -48,7 +48,7 @@ const MANIFEST: &[u8] = b"c";
 const REACHED: &[u8] = b"h";
 /// Holds the id of the boot in which the index was last checked.
 const CHECKED: &str = "checked";
-/// Runs are merged into none larger, which bounds the time that a save takes.
+/// Runs are merged into none larger, which bounds the time that a merge takes.
 const LARGEST_RUN: usize = 32 << 20;
 
 #[derive(Default, Serialize, Deserialize)]
@@ -169,8 +169,8 @@ impl Saved {
             manifest.sum = manifest.sum.wrapping_add(fingerprint(&key, &value));
             batch.insert(&key[..], value);
         }
-        self.heap.write_all_at(&appended, manifest.heap_bytes).map_err(unusable)?;
-        self.heap.sync_data().and_then(|()| sync(&self.folder)).map_err(unusable)?;
+        self.heap.write_all_at(&appended, manifest.heap_bytes)?;
+        self.heap.sync_data().and_then(|()| sync(&self.folder))?;
         manifest.heap_bytes += appended.len() as u64;
         manifest.runs = runs.iter().map(|run| run.description).collect();
         batch.insert(MANIFEST, postcard::to_stdvec(&manifest).expect("it is plain data"));
@@ -178,7 +178,10 @@ impl Saved {
         self.db.apply_batch(batch)?;
         self.flush()?;
         // Otherwise a power cut could leave the old manifest without its runs, and cost a rebuild.
-        sync(&self.folder.join("db")).and_then(|()| self.sweep(&manifest)).map_err(unusable)?;
+        sync(&self.folder.join("db"))?;
+        if let Err(error) = self.sweep(&manifest) {
+            tracing::warn!(%error, "cannot remove an old file of the index");
+        }
         Ok(runs)
     }
 
@@ -190,7 +193,7 @@ impl Saved {
         mut runs: Vec<Arc<Run>>,
     ) -> Result<Vec<Arc<Run>>> {
         let id = runs.last().map_or(0, |run| run.description.id + 1);
-        let room = free_beside(&self.heap).map_err(unusable)? / 2 / run::POSTING_BYTES as u64;
+        let room = free_beside(&self.heap)? / 2 / run::POSTING_BYTES as u64;
         let largest = usize::try_from(room).map_or(LARGEST_RUN, |room| room.min(LARGEST_RUN));
         let sizes = runs.iter().map(|run| run.description.postings).collect_vec();
         let merged = runs.split_off(unmerged(&sizes, postings.len(), largest));

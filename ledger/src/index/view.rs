@@ -88,7 +88,7 @@ impl<'a> View<'a> {
     }
 
     /// Makes every change in one atomic step. They are those of `batch`, which is on disk.
-    pub(crate) fn apply(&mut self, batch: &Batch) -> Result<()> {
+    pub(crate) fn apply(&mut self, batch: &Batch) {
         let changed = self.values.iter_mut().filter_map(|(key, value)| {
             std::mem::take(&mut value.is_changed).then(|| (*key, value.bytes.clone()))
         });
