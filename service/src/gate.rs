@@ -11,7 +11,7 @@ use axum::{
     response::Response,
 };
 use bytes::Bytes;
-use http_body_util::{BodyExt, Limited};
+use http_body_util::BodyExt;
 use hyper::body::{Body as _, Incoming};
 use plimsoll_proto::{MAX_REQUEST_BYTES, v1::Refusal};
 use tokio::{
@@ -33,8 +33,6 @@ const REQUESTS_BYTES: u32 = 32 << 20;
 const FREE_BYTES: usize = 16 << 10;
 /// How long a request waits in a lane's queue.
 const QUEUE_WAIT: Duration = Duration::from_secs(5);
-/// How long a refusal waits for the rest of its request.
-const DISCARD_WAIT: Duration = Duration::from_secs(1);
 /// A flag and a length come before each gRPC message.
 const PREFIX_BYTES: usize = 5;
 
@@ -146,18 +144,10 @@ impl Gate {
                 None => Arc::clone(admitted).try_acquire_owned().map_err(|_| lane.full()),
             });
         let gate = Arc::clone(self);
-        visit.answer(async move {
-            let places = &gate.lanes[index];
-            match place {
-                Ok(place) => gate.serve(parts, body, places, place, call).await,
-                Err(refusal) => {
-                    if places.lane.request_bytes.is_some() {
-                        timeout(DISCARD_WAIT, discard(body)).await.ok();
-                    }
-                    Err(refusal)
-                }
-            }
-        })
+        // Boxed, since each future around this one would hold it twice.
+        visit.answer(Box::pin(async move {
+            gate.serve(parts, body, &gate.lanes[index], place?, call).await
+        }))
     }
 
     async fn serve(
@@ -236,15 +226,6 @@ impl Gate {
             }
         }
         Ok((bytes, held))
-    }
-}
-
-/// Reads a small request that is refused to its end. Otherwise its stream is reset after the reply, and
-/// counts until then: a client at the limit of streams would open one too many, and get no reason.
-async fn discard(body: Incoming) {
-    if body.size_hint().lower() <= FREE_BYTES as u64 {
-        let mut body = Limited::new(body, FREE_BYTES);
-        while let Some(Ok(_)) = body.frame().await {}
     }
 }
 

@@ -44,7 +44,8 @@ impl Http {
             .max_idle_connections_per_host(CONNECTIONS)
             .tls_config(TlsConfig::builder().root_certs(roots).build());
         if remote.is_loopback() {
-            config = config.proxy(None);
+            // Compressing would take longer than sending.
+            config = config.proxy(None).accept_encoding("identity");
         }
         Ok(Self { agent: config.build().into(), prefix: remote.url(), token: remote.token.clone() })
     }

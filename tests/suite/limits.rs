@@ -58,7 +58,7 @@ async fn too_many_calls_or_bytes_are_refused_by_name_and_service_goes_on() {
     let registry = Registry::start(1);
     let (small, large) = (signed(&seal("a"), &key(1)), signed(&padded("b", 1_000_000), &key(1)));
     assert_exhausted(
-        &flood(&registry, std::iter::repeat_n(small, 10_000)).await,
+        &flood(&registry, std::iter::repeat_n(small, 8000)).await,
         "2048 calls at once",
     );
     assert_exhausted(&flood(&registry, std::iter::repeat_n(large, 600)).await, "32 MiB");

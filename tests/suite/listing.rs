@@ -83,12 +83,16 @@ async fn a_search_of_thousands_finds_just_what_reading_them_all_would() {
     let name = |number: usize| format!("größe-{}", number * 7919 % 10_007);
     let (mut seals, mut attestations) = (Vec::new(), Vec::new());
     for (number, &[author, model, dataset, tries]) in rows.iter().enumerate() {
-        let document =
-            with(seal(&name(number)), "/subject/system_under_test/model", json!(format!("m{model}x")));
+        let document = with(
+            seal(&name(number)),
+            "/subject/system_under_test/model",
+            json!(format!("m{model}x")),
+        );
         let document = with(document, "/dataset/sha256", json!(Digest([dataset; 32])));
         seals.push(signed(&document, &key(author)));
         // The attempts pass and fail in turn.
-        let attest = |it: u8| attestation(hash(&document), it.into(), ["1", "0"][usize::from(it % 2)]);
+        let attest =
+            |it: u8| attestation(hash(&document), it.into(), ["1", "0"][usize::from(it % 2)]);
         attestations.extend((0..tries).map(|it| signed(&attest(it), &key(author))));
     }
     let requests = stream::iter(seals.into_iter().chain(attestations).map(Into::into));
@@ -105,7 +109,8 @@ async fn a_search_of_thousands_finds_just_what_reading_them_all_would() {
                 request.page_token = page.next_page_token;
             }
             let all = rows.iter().enumerate().rev().map(|(number, row)| (name(number), *row));
-            let wanted: Vec<_> = all.filter(|(name, row)| is_wanted(name, *row)).map(|it| it.0).collect();
+            let wanted: Vec<_> =
+                all.filter(|(name, row)| is_wanted(name, *row)).map(|it| it.0).collect();
             assert_eq!(found.concat(), wanted, "{request:?}");
             wanted.len()
         };

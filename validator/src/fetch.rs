@@ -13,12 +13,11 @@ use crate::{LedgerClient, link, seals::from_ledger, submit::incomplete};
 
 type Wanted = (Digest, oneshot::Sender<Result<Bytes, Refusal>>);
 
-/// Its callers are as few as the lanes allow, which bounds its queue.
-pub(crate) struct Fetcher(mpsc::UnboundedSender<Wanted>);
+pub(crate) struct Fetcher(mpsc::Sender<Wanted>);
 
 impl Fetcher {
     pub(crate) fn start(ledger: LedgerClient) -> Self {
-        let (sender, queue) = mpsc::unbounded_channel();
+        let (sender, queue) = mpsc::channel(MAX_READ_DOCUMENTS);
         tokio::spawn(fetch(ledger, queue));
         Self(sender)
     }
@@ -26,7 +25,7 @@ impl Fetcher {
     /// A document's canonical bytes, if it is logged.
     pub(crate) async fn get(&self, digest: Digest) -> Result<Option<Bytes>, Refusal> {
         let (reply, answer) = oneshot::channel();
-        self.0.send((digest, reply)).ok();
+        self.0.send((digest, reply)).await.ok();
         let bytes = answer.await.map_err(|_| link::unavailable())??;
         if !bytes.is_empty() && Digest::of(&[&bytes]) != digest {
             return Err(Refusal::new(Code::Internal, "the ledger served a wrong document"));
@@ -35,7 +34,7 @@ impl Fetcher {
     }
 }
 
-async fn fetch(mut ledger: LedgerClient, mut queue: mpsc::UnboundedReceiver<Wanted>) {
+async fn fetch(mut ledger: LedgerClient, mut queue: mpsc::Receiver<Wanted>) {
     let mut wanted = Vec::new();
     while !wanted.is_empty() || queue.recv_many(&mut wanted, MAX_READ_DOCUMENTS).await > 0 {
         let digests = wanted.iter().map(|(digest, _)| digest.0.to_vec().into()).collect();

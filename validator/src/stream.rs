@@ -9,19 +9,28 @@ use futures_util::{Stream, StreamExt, future::join_all, stream};
 use plimsoll_proto::v1::{self, Refusal};
 use plimsoll_service::{Allowance, RequestId, monitor::count_refusal};
 use prost::Message;
-use tokio::sync::{OwnedSemaphorePermit, mpsc};
+use rayon::prelude::*;
+use tokio::{
+    sync::{OwnedSemaphorePermit, mpsc},
+    task::unconstrained,
+};
 use tokio_stream::wrappers::UnboundedReceiverStream;
 use tokio_util::sync::CancellationToken;
 use tonic::{Status, Streaming};
 
 use crate::{
     access::Caller,
+    check,
     link::WhenFull,
-    submit::{Prepared, Validator, cores, panicked},
+    submit::{INLINE_BYTES, Prepared, Validator, panicked},
 };
 
-/// Requests that one task checks.
-const CHUNK: usize = 64;
+/// The most requests that are checked together. They reach the ledger together, and share a commit.
+const CHUNK: usize = 256;
+/// Enough that one is being checked while others wait for a seal or for the queue.
+const CHUNKS: usize = 4;
+/// Fewer requests are not worth another core.
+const SHARE: usize = 8;
 const CHECKING_BYTES: u32 = 1 << 20;
 const OWED_BYTES: u32 = 4 << 20;
 /// About what a reply takes, with its proof and its checkpoint.
@@ -38,7 +47,7 @@ pub(crate) fn answer(
 ) -> impl Stream<Item = Result<v1::SubmitStreamResponse, Status>> {
     let (owed, sent) = mpsc::unbounded_channel();
     let sender = Arc::clone(&validator);
-    tokio::spawn(RequestId::keep(RequestId::current(), async move {
+    let forward = async move {
         let [checking, owing] = [CHECKING_BYTES, OWED_BYTES].map(Allowance::new);
         let requests = caller.clone().while_allowed(requests);
         let admitted = requests.take_until(shutdown.cancelled()).then(move |request| {
@@ -54,9 +63,10 @@ pub(crate) fn answer(
                     prepare(Arc::clone(&sender), chunk),
                 ))
             })
-            .buffered(4 * cores());
+            .buffered(CHUNKS);
         let steps = chunks.flat_map(|chunk| {
-            stream::iter(chunk.unwrap_or_else(|_| vec![(Err(panicked().into()), None)]))
+            let chunk = chunk.map_err(|_| panicked()).flatten();
+            stream::iter(chunk.unwrap_or_else(|refusal| vec![(Err(refusal.into()), None)]))
         });
         let mut steps = std::pin::pin!(steps);
         while let Some((step, _checking)) = steps.next().await {
@@ -78,7 +88,9 @@ pub(crate) fn answer(
             );
             owed.send((Err(status), None)).ok();
         }
-    }));
+    };
+    // tokio's budget for one turn of a task would cut each chunk short.
+    tokio::spawn(RequestId::keep(RequestId::current(), unconstrained(forward)));
     UnboundedReceiverStream::new(sent).then(move |(step, room): (Step<_>, _)| {
         let validator = Arc::clone(&validator);
         async move {
@@ -95,10 +107,21 @@ pub(crate) fn answer(
 async fn prepare(
     validator: Arc<Validator>,
     chunk: Vec<(Result<v1::SubmitStreamRequest, Status>, OwnedSemaphorePermit)>,
-) -> Vec<(Step<Prepared>, Option<OwnedSemaphorePermit>)> {
-    let validator = &validator;
-    let prepare = |(request, room): (Result<v1::SubmitStreamRequest, Status>, _)| async move {
-        (async { Ok(validator.prepare(request?.into()).await) }.await, Some(room))
+) -> Result<Vec<(Step<Prepared>, Option<OwnedSemaphorePermit>)>, Refusal> {
+    let size: usize = chunk.iter().map(|(_, room)| room.num_permits()).sum();
+    let check = |(request, room): (Result<v1::SubmitStreamRequest, _>, _)| {
+        (request.map(|it| check::submission(&it.into())), room)
     };
-    join_all(chunk.into_iter().map(prepare)).await
+    let checked: Vec<_> = if size <= INLINE_BYTES {
+        chunk.into_iter().map(check).collect()
+    } else {
+        let all = move || chunk.into_par_iter().with_min_len(SHARE).map(check).collect();
+        validator.off_thread(all).await?
+    };
+    let prepare = async |(checked, room)| match checked {
+        Ok(Ok(checked)) => (Ok(validator.prepare(checked).await), Some(room)),
+        Ok(Err(refusal)) => (Ok(Err(refusal)), Some(room)),
+        Err(status) => (Err(status), Some(room)),
+    };
+    Ok(join_all(checked.into_iter().map(prepare)).await)
 }

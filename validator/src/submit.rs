@@ -18,14 +18,14 @@ use crate::{
     seals::{Seals, from_ledger},
 };
 
-/// A larger document is checked off the async threads, where it would hold up other callers.
-const INLINE_BYTES: usize = 32 << 10;
+/// More is checked off the async threads, where it would hold up other callers and the ledger's answers.
+pub(crate) const INLINE_BYTES: usize = 8 << 10;
 
 pub(crate) struct Validator {
     pub ledger: LedgerClient,
     pub link: Link,
     seals: Seals,
-    /// A parsed document takes many times its size, so no more are at work than there are cores.
+    /// A parsed document takes many times its size, so there is one turn for each core.
     heavy_work: Arc<Semaphore>,
     pub large_history: Mutex<()>,
 }
@@ -90,14 +90,14 @@ impl Validator {
         &self,
         request: v1::SubmitRequest,
     ) -> Result<v1::SubmitResponse, Refusal> {
-        let prepared = self.prepare(request).await?;
+        let checked =
+            self.check(request.signed_json.len(), move || check::submission(&request)).await?;
+        let prepared = self.prepare(checked).await?;
         self.reply(self.send(prepared, WhenFull::Refuse).await?).await
     }
 
-    /// Step 1: everything that does not depend on the documents before it.
-    pub(crate) async fn prepare(&self, request: v1::SubmitRequest) -> Result<Prepared, Refusal> {
-        let checked =
-            self.check(request.signed_json.len(), move || check::submission(&request)).await?;
+    /// Step 1: after the checks, all else that does not depend on the documents before it.
+    pub(crate) async fn prepare(&self, checked: Checked) -> Result<Prepared, Refusal> {
         let verdict = match &checked.attestation {
             Some(attestation) => match self.judge(attestation).await {
                 Err(refusal) if refusal.code() == Code::InvalidArgument => return Err(refusal),
@@ -188,7 +188,7 @@ impl Validator {
     }
 }
 
-pub(crate) fn cores() -> usize {
+fn cores() -> usize {
     std::thread::available_parallelism().map_or(1, usize::from)
 }
 

@@ -9,6 +9,7 @@ use serde::{
     Deserialize, Deserializer, Serialize, Serializer,
     de::{self, DeserializeSeed, MapAccess, SeqAccess, Visitor},
 };
+use serde_json::de::{Read, SliceRead, StrRead};
 
 use crate::jcs;
 
@@ -77,8 +78,15 @@ impl From<serde_json::Error> for JsonError {
 impl<'a> Json<'a> {
     /// Parses exactly one value. The caller bounds the size.
     pub fn parse(text: &'a [u8]) -> Result<Self, JsonError> {
-        let fault = RefCell::new(None);
-        let mut parser = serde_json::Deserializer::from_slice(text);
+        // One check of the whole text spares `serde_json` one for each string.
+        match str::from_utf8(text) {
+            Ok(text) => Self::read(StrRead::new(text)),
+            Err(_) => Self::read(SliceRead::new(text)),
+        }
+    }
+
+    fn read(text: impl Read<'a>) -> Result<Self, JsonError> {
+        let (mut parser, fault) = (serde_json::Deserializer::new(text), RefCell::new(None));
         let parsed = Strict { depth: 0, fault: &fault }.deserialize(&mut parser);
         let parsed = parsed.and_then(|value| parser.end().map(|()| value));
         parsed.map_err(|error| fault.take().unwrap_or_else(|| error.into()))
