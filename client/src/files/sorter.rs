@@ -54,8 +54,12 @@ impl Sorter {
         if self.bytes.len() + self.items.len() * size_of::<Item>() > self.memory {
             self.spill().context(SPILL_FAILED)?;
         }
-        if self.bytes.len() > SMALL_BYTES && self.bytes.capacity() < self.memory {
-            self.bytes.reserve_exact(self.memory);
+        let room = self.bytes.capacity() - self.bytes.len();
+        if self.bytes.len() > SMALL_BYTES
+            && self.bytes.capacity() < self.memory
+            && room < parts.iter().map(|it| it.len()).sum()
+        {
+            self.bytes.try_reserve_exact(self.memory).ok();
         }
         let start = self.bytes.len().try_into()?;
         for part in parts {

@@ -51,7 +51,7 @@ struct Row<'a> {
 #[derive(Deserialize)]
 struct Grading<'a> {
     #[serde(borrow, rename = "componentResults")]
-    components: Vec<Option<Component<'a>>>,
+    components: Vec<&'a RawValue>,
 }
 
 #[derive(Deserialize)]
@@ -187,8 +187,9 @@ fn read(path: &Path, collector: &mut Collector) -> Result<Run> {
 /// The metric of each assertion that names one, and whether it passed.
 fn assertions(grading: Option<&RawValue>) -> Vec<(Cow<'_, str>, bool)> {
     let grading = grading.and_then(|it| serde_json::from_str::<Grading<'_>>(it.get()).ok());
-    let components = grading.into_iter().flat_map(|it| it.components).flatten();
-    let named = components.filter_map(|Component { pass, assertion }| {
+    let components = grading.into_iter().flat_map(|it| it.components);
+    let named = components.filter_map(|component| {
+        let Component { pass, assertion } = serde_json::from_str(component.get()).ok()?;
         let metric = assertion?.metric.filter(|it| it.get().starts_with('"'))?;
         Some((cell::text_of(metric), pass.is_some_and(|it| it.get() == "true")))
     });
@@ -233,4 +234,15 @@ fn column_of([prompt, provider]: &[Option<String>; 2], columns: &[Value]) -> Opt
 
 fn set_name(column: usize) -> String {
     format!("column {column}")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_odd_component_hides_no_other() {
+        let grading = r#"{"componentResults": [7, null, {"assertion": "x"}, {"pass": true, "assertion": {"metric": "m"}}]}"#;
+        assert_eq!(assertions(Some(serde_json::from_str(grading).unwrap())), [("m".into(), true)]);
+    }
 }

@@ -56,6 +56,9 @@ fn main() -> ExitCode {
         Command::Record(command) => command.document(),
         _ => None,
     };
+    if matches!(command, Command::Record(_) | Command::History { .. } | Command::Verify { .. }) {
+        plimsoll::record::remember_signatures();
+    }
     let json = options.json;
     let output = Context::new(options).and_then(|context| execute(&context, command));
     output.unwrap_or_else(|error| Output::failure(&error, document.as_deref())).print(json)

@@ -86,7 +86,6 @@ impl Command {
 }
 
 pub(crate) async fn execute(context: &Context, command: Command) -> Result<Output> {
-    record::remember_signatures();
     match command {
         Command::New { plan, out } => {
             let record = record::register(&plan, &context.key(true)?)?;
