@@ -2,9 +2,11 @@
 //! under `TMPDIR`. Documents are signed beforehand, and replies are checked afterwards.
 #![allow(clippy::unwrap_used, clippy::cast_precision_loss, reason = "a benchmark")]
 
+mod calls;
+mod commands;
 mod documents;
-mod reads;
 mod send;
+mod timing;
 
 use std::{
     fs,
@@ -12,7 +14,7 @@ use std::{
 };
 
 use clap::{Parser, ValueEnum};
-use plimsoll_tests::{Registry, User, Witness, documents::key, peak_megabytes};
+use plimsoll_tests::{Client, Process, Registry, User, Witness, documents::key, peak_megabytes};
 use rustix::process::Signal;
 
 use crate::{documents::Documents, send::Replies};
@@ -26,6 +28,7 @@ const ROUND: u64 = 1_000_000;
 
 /// Measures a registry's rate, CPU time and latency.
 #[derive(Parser)]
+#[expect(clippy::struct_excessive_bools, reason = "switches")]
 struct Options {
     /// What to run [default: all]
     workloads: Vec<Workload>,
@@ -44,9 +47,12 @@ struct Options {
     /// Afterwards, kill the ledger and time its restart, and time the calls and commands that read the log
     #[arg(long)]
     reads: bool,
-    /// With --reads, time `audit` too
+    /// With --reads, time those that read all of it too: `audit`, `fsck`, `backup` and a rebuild
     #[arg(long, requires = "reads")]
     audit: bool,
+    /// In place of a workload, time the commands on an embedded log of so many seals
+    #[arg(long)]
+    embedded: bool,
     /// In place of a workload, post the seals to /submit of another server on loopback
     #[arg(long, value_name = "PORT", requires = "pid")]
     against: Option<u16>,
@@ -85,6 +91,9 @@ enum Workload {
 async fn main() {
     let options = Options::parse();
     let Options { ref workloads, entries, .. } = options;
+    if options.embedded {
+        return time_embedded(&options).await;
+    }
     println!(
         "| workload | entries | a second | CPU µs | of which | median ms | p99 ms | peak MB |"
     );
@@ -123,7 +132,7 @@ async fn measure(workload: Workload, entries: u64, options: &Options) {
     }
     registry.await_serving().await;
     if options.reads {
-        reads::prepare(&reader);
+        commands::prepare(&reader);
     }
     let (documents, mut written) = (Documents::new(options.varied), Duration::ZERO);
     let seals = match workload {
@@ -160,8 +169,26 @@ async fn measure(workload: Workload, entries: u64, options: &Options) {
         println!(
             "\nAfter a kill, writes are taken again in {restart:.2} s: {share:.1}% of the time to write."
         );
-        reads::time(&registry, &reader, options.audit).await;
+        timing::begin_table();
+        calls::time(&registry).await;
+        commands::time_quick(&reader).await;
+        if options.audit {
+            commands::time_slow(&mut registry, &reader).await;
+        }
     }
+}
+
+/// Fills a home's log through `plimsoll serve`.
+async fn time_embedded(options: &Options) {
+    let user = User::default();
+    commands::prepare(&user);
+    let mut serve = user.command("serve --listen 127.0.0.1:0");
+    let mut server = Process::start(&mut serve, user.path("serve.log")).unwrap();
+    let seals = Documents::new(options.varied).seals(0..options.entries);
+    send::streamed(Client::new(server.channel()), seals, options.in_flight).await;
+    server.terminate();
+    timing::begin_table();
+    commands::time_quick(&user).await;
 }
 
 /// Prints one line of the table.

@@ -1,56 +1,39 @@
-//! Times what reads a log.
+//! Times each RPC that logs nothing. Those about records are in `record-times`.
 
-use std::time::Instant;
-
-use futures_util::TryStreamExt;
+use futures_util::{StreamExt, TryStreamExt};
 use plimsoll_proto::v1::{
     FindSealsRequest, GetCheckpointRequest, GetConsistencyProofRequest, GetDocumentRequest,
-    GetHistoryRequest, GetInclusionProofRequest, ListRequest,
+    GetHistoryRequest, GetInclusionProofRequest, ListRequest, ReportCheckpointRequest,
+    ValidateRequest, WatchRequest,
 };
 use plimsoll_tests::{
-    Registry, User,
-    documents::{hash, key, seal},
+    Registry,
+    documents::{hash, key, seal, signed},
 };
 use plimsoll_tlog::Checkpoint;
 
-const RUNS: usize = 21;
+use crate::timing::{RUNS, median};
 
-/// Logs what the reads look for. Entries at the start of a log have its longest proofs, and are the
-/// last that a search comes to.
-pub(crate) fn prepare(user: &User) {
-    user.write("seal.json", seal("first").to_string());
-    for _ in 0..3 {
-        user.json(
-            "run seal.json --results out.jsonl -- printf '{\"acc\": 1}\\n%.0s' 1 2 3 4 >out.jsonl",
-            0,
-        );
-    }
-}
-
-pub(crate) async fn time(registry: &Registry, user: &User, audits: bool) {
-    println!("\n| call or command | ms |\n|---|--:|");
-    time_calls(registry).await;
-    for command in [
-        "history seal.json --out receipt.json",
-        "verify receipt.json",
-        "list",
-        "list --name first",
-        "list --verdict PASS",
-    ] {
-        median(&format!("`{command}`"), RUNS, async || user.json(command, 0)).await;
-    }
-    for command in ["audit", "audit", "audit --mirror copy", "audit copy"].iter().filter(|_| audits)
-    {
-        median(&format!("`{command}`"), 1, async || user.json(command, 0)).await;
-    }
-    println!("\nThe receipt of three runs takes {} bytes.", user.read("receipt.json").len());
-}
-
-async fn time_calls(registry: &Registry) {
+pub(crate) async fn time(registry: &Registry) {
     let (mut client, first) = (registry.client(0), hash(&seal("first")).to_string());
     let author = || key(0).public_key().0.to_vec().into();
     let note = client.get_checkpoint(GetCheckpointRequest {}).await.unwrap().into_inner();
     let size = Checkpoint::unverified(&note.checkpoint).unwrap().head.size;
+    let get = async || client.get_checkpoint(GetCheckpointRequest {}).await.unwrap();
+    median("`GetCheckpoint`", RUNS, get).await;
+    let request = ReportCheckpointRequest { checkpoint: note.checkpoint };
+    let report = async || client.report_checkpoint(request.clone()).await.unwrap();
+    median("`ReportCheckpoint`", RUNS, report).await;
+    let new = signed(&seal("new"), &key(0));
+    let request = ValidateRequest { signed_json: new.signed_json, public_key: new.public_key };
+    median("`Validate`", RUNS, async || client.validate(request.clone()).await.unwrap()).await;
+    median("`Watch`, 1,000 entries", RUNS, async || {
+        let request = WatchRequest { start_index: size / 2, ..WatchRequest::default() };
+        let entries = client.watch(request).await.unwrap().into_inner();
+        let count = (size / 4).min(1000).try_into().unwrap();
+        entries.take(count).try_collect::<Vec<_>>().await.unwrap()
+    })
+    .await;
     median("`GetHistory`", RUNS, async || {
         let pieces = client.get_history(GetHistoryRequest { subject: first.clone() }).await;
         pieces.unwrap().into_inner().try_collect::<Vec<_>>().await.unwrap()
@@ -89,15 +72,4 @@ async fn time_calls(registry: &Registry) {
         })
         .await;
     }
-}
-
-async fn median<T>(name: &str, runs: usize, mut read: impl AsyncFnMut() -> T) {
-    let mut times = Vec::new();
-    for _ in 0..runs {
-        let began = Instant::now();
-        read().await;
-        times.push(began.elapsed());
-    }
-    times.sort();
-    println!("| {name} | {:.2} |", times[runs / 2].as_secs_f64() * 1e3);
 }
