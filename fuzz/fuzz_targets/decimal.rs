@@ -27,6 +27,7 @@ fn read(text: &str, digits: u8) -> Option<Decimal> {
         let shown = if strict == 0.into() { text.trim_start_matches('-') } else { text };
         assert_eq!(strict.to_string(), shown);
     }
+    assert_eq!(Ratio::from_measurement(text), measured.clone().map(Ratio::from));
     let value = measured.ok()?;
     assert_eq!(value.to_string().parse().ok(), float);
     assert_eq!(value.trimmed(), value);
@@ -45,15 +46,16 @@ fn check_aggregates(mut values: Vec<Decimal>, precision: Precision, digits: u8) 
     let (count, mut column, mut keys) = (values.len() as u64, Column::default(), Vec::new());
     // Each row is a mean of equal repeats, so that the sum meets several divisors.
     for (repeats, value) in (1..).zip(&values) {
-        let score =
-            Score::from(Ratio::from(value.clone()).times(repeats).over(repeats.unsigned_abs()));
+        let ratio = Ratio::from_measurement(&value.to_string()).unwrap_or(value.clone().into());
+        let score = Score::from(ratio.times(repeats).over(repeats.unsigned_abs()));
         column.push(&score);
-        keys.push(score.sort_key(precision));
+        let units = score.value.units(precision).map(|it| Decimal::from_units(it, precision));
+        keys.push(units.unwrap_or_else(|| score.value.round(precision)).sort_key());
     }
     let mut aggregates = column.finish(count, precision);
     keys.sort();
     for key in keys {
-        aggregates.next_sorted(&key);
+        aggregates.next_sorted(1, || Decimal::from_sort_key(&key, precision));
     }
     let found = aggregates.values();
 
