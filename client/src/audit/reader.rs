@@ -21,7 +21,7 @@ use rayon::prelude::*;
 use super::{MAX_FAULTS, mirror::Mirror, progress};
 use crate::{Error, files};
 
-/// Bundles that are checked before any is applied, for each thread.
+/// The bundles of one window, for each thread.
 const BUNDLES_PER_THREAD: usize = 4;
 const CACHED_BUNDLES: usize = 256;
 const SAVE_EVERY: Duration = Duration::from_secs(30);
@@ -60,21 +60,29 @@ impl Reader<'_> {
         let (mut saved, mut mentioned) = (Instant::now(), Instant::now());
         let bundles: Vec<_> =
             Layer::Entries.tiles(size, start / TILE_WIDTH).map(|tile| tile.index).collect();
-        for window in bundles.chunks(BUNDLES_PER_THREAD * rayon::current_num_threads()) {
-            let checked: Vec<_> = window
-                .par_iter()
-                .with_max_len(1)
-                .map(|bundle| self.check_bundle(*bundle, start))
-                .collect();
-            for bundle in checked {
-                for entry in bundle? {
-                    replay.apply(entry, faults);
-                    if replay.is_at_tally() && faults.is_empty() && saved.elapsed() > SAVE_EVERY {
-                        self.save(replay)?;
-                        saved = Instant::now();
+        let check = |window: &[u64]| -> Vec<_> {
+            window.par_iter().with_max_len(1).map(|it| self.check_bundle(*it, start)).collect()
+        };
+        // Each window is applied while the next is checked.
+        let (windows, mut checked) =
+            (bundles.chunks(BUNDLES_PER_THREAD * rayon::current_num_threads()), Vec::new());
+        for window in windows.chain([&[][..]]) {
+            let apply = || -> Read<()> {
+                for bundle in checked {
+                    for entry in bundle? {
+                        replay.apply(entry, faults);
+                        if replay.is_at_tally() && faults.is_empty() && saved.elapsed() > SAVE_EVERY
+                        {
+                            self.save(replay)?;
+                            saved = Instant::now();
+                        }
                     }
                 }
-            }
+                Ok(())
+            };
+            let applied;
+            (applied, checked) = rayon::join(apply, || check(window));
+            applied?;
             if faults.len() >= MAX_FAULTS {
                 return Ok(());
             }
