@@ -63,25 +63,14 @@ impl Reader<'_> {
         let check = |window: &[u64]| -> Vec<_> {
             window.par_iter().with_max_len(1).map(|it| self.check_bundle(*it, start)).collect()
         };
-        // Each window is applied while the next is checked.
-        let (windows, mut checked) =
-            (bundles.chunks(BUNDLES_PER_THREAD * rayon::current_num_threads()), Vec::new());
-        for window in windows.chain([&[][..]]) {
-            let apply = || -> Read<()> {
-                for bundle in checked {
-                    for entry in bundle? {
-                        replay.apply(entry, faults);
-                        if replay.is_at_tally() && faults.is_empty() && saved.elapsed() > SAVE_EVERY
-                        {
-                            self.save(replay)?;
-                            saved = Instant::now();
-                        }
-                    }
-                }
-                Ok(())
-            };
+        let mut windows = bundles.chunks(BUNDLES_PER_THREAD * rayon::current_num_threads());
+        let mut checked = windows.next().map(check);
+        while let Some(window) = checked {
             let applied;
-            (applied, checked) = rayon::join(apply, || check(window));
+            (applied, checked) = rayon::join(
+                || self.apply(window, replay, faults, &mut saved),
+                || windows.next().map(check),
+            );
             applied?;
             if faults.len() >= MAX_FAULTS {
                 return Ok(());
@@ -98,6 +87,26 @@ impl Reader<'_> {
         // A history can be followed only through sound links, and a mirror holds only sound documents.
         if faults.is_empty() {
             faults.extend(self.check_records(replay)?);
+        }
+        Ok(())
+    }
+
+    /// Replays checked bundles, and saves the progress if it was last `saved` long ago.
+    fn apply(
+        &self,
+        bundles: Vec<Read<Vec<Checked>>>,
+        replay: &mut Replay,
+        faults: &mut Vec<Fault>,
+        saved: &mut Instant,
+    ) -> Read<()> {
+        for bundle in bundles {
+            for entry in bundle? {
+                replay.apply(entry, faults);
+                if replay.is_at_tally() && faults.is_empty() && saved.elapsed() > SAVE_EVERY {
+                    self.save(replay)?;
+                    *saved = Instant::now();
+                }
+            }
         }
         Ok(())
     }
