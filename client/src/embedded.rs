@@ -145,7 +145,7 @@ impl Embedded {
                 // Made aside and then moved, so that a kill leaves a whole log or none.
                 let new = tempfile::tempdir_in(home.folder())?;
                 directories(new.path())
-                    .init(&format!("local/{}", &Digest(files::random()?).hex()[..16]))?;
+                    .init(&format!("local/{}", &Digest(files::random()?).hex()[..16]), None)?;
                 fs::rename(new.keep(), &folder)?;
                 File::open(home.folder())?.sync_all()?;
             }

@@ -26,10 +26,8 @@ fn replay(bytes: &[u8]) -> Option<Vec<Vec<u8>>> {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("journal");
     fs::write(&path, bytes).unwrap();
-    let mut reader = Committed::of(&path).unwrap();
-    let read: Result<Vec<_>, _> = std::iter::from_fn(|| reader.next().transpose())
-        .map(|it| it.map(|it| framed(&it)))
-        .collect();
+    let read: Result<Vec<_>, _> =
+        Committed::of(&path).unwrap().map(|it| it.map(|it| framed(&it))).collect();
 
     let mut batches = Vec::new();
     let replayed = JournalFile::open(&path).unwrap().replay(Place::FIRST, |batch| {

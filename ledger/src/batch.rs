@@ -11,6 +11,8 @@ use crate::error::{Error, Result};
 const MAGIC: &[u8] = b"\xffBATCH1\n";
 pub(crate) const HEADER_BYTES: usize = 44;
 const TRAILER_BYTES: usize = 64;
+/// Above any batch that the writer makes, and so above any torn write.
+pub(crate) const MAX_BATCH_BYTES: usize = 32 << 20;
 
 /// A batch's place in the journal, and the checksum that it names as its predecessor's.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -96,8 +98,11 @@ impl Batch {
         HEADER_BYTES + (&header[HEADER_BYTES - 4..]).get_u32() as usize + TRAILER_BYTES
     }
 
-    /// Accepts [`Self::size`] bytes from `position` if they are a batch.
+    /// Accepts the bytes from `position` if they are one batch.
     pub(crate) fn check(position: u64, bytes: Vec<u8>) -> Option<Self> {
+        if Self::size(bytes.first_chunk()?) != bytes.len() || bytes.len() > MAX_BATCH_BYTES {
+            return None;
+        }
         let batch = Self { position, bytes };
         let summed = &batch.bytes[..batch.bytes.len() - 32];
         (summed.starts_with(MAGIC) && Digest::of(&[summed]) == batch.checksum()).then_some(batch)
@@ -109,6 +114,14 @@ impl Batch {
 
     pub(crate) fn place(&self) -> Place {
         Place { position: self.position, previous: Digest(self.hash_at(MAGIC.len())) }
+    }
+
+    /// `place` is where the batch before it ends.
+    pub(crate) fn follows(&self, place: Place) -> Result<()> {
+        let what = "this batch does not follow the one before it";
+        (self.place() == place)
+            .then_some(())
+            .ok_or(Error::Damaged { position: place.position, what })
     }
 
     pub(crate) fn root(&self) -> Hash {

@@ -1,39 +1,26 @@
-//! The witnesses' cosignatures: for each witness a file of its key, a newline, and in ascending order
-//!
-//! ```text
-//! size (8)  time (8)  signature (64)
-//! ```
+//! The witnesses' cosignatures, in a [`Column`] for each.
 //!
 //! All are kept, because the first that covers an entry gives the tightest outside bound on when the
 //! entry existed. They are no part of the log, and are not synced: each is verified when it is read,
 //! and losing one only loosens that bound. The checkpoint itself is signed anew, with today's keys.
 
-use std::{
-    collections::BTreeMap,
-    fs::{self, File},
-    io::{self, BufRead, BufReader},
-    os::unix::fs::FileExt,
-    path::Path,
-    sync::{
-        Arc,
-        atomic::{AtomicU64, Ordering},
-    },
-};
+use std::{collections::BTreeMap, io, path::Path, sync::Arc};
 
-use plimsoll_canon::Digest;
 use plimsoll_proto::v1::GetCosignedCheckpointsResponse;
-use plimsoll_service::files::{self, Readers};
-use plimsoll_tlog::{COSIGNATURE_BYTES, Note, Policy, WitnessKey};
+use plimsoll_tlog::{Note, Policy, WitnessKey};
 use tokio::sync::watch;
 
-use crate::{error::Result, secrets::Keys, store::Store};
+use crate::{
+    column::{Column, Cosignature},
+    error::Result,
+    secrets::Keys,
+    store::Store,
+};
 
 const PAGE: usize = 32;
 /// How far back to look, at start, for a checkpoint that meets the quorum.
 const RECENT: u64 = 1000;
-const ROW_BYTES: u64 = 8 + COSIGNATURE_BYTES as u64;
 
-type Cosignature = [u8; COSIGNATURE_BYTES];
 /// By size, each with the witness's file.
 type Gathered<'a> = BTreeMap<u64, Vec<(&'a Column, Cosignature)>>;
 
@@ -54,16 +41,10 @@ impl Cosigned {
         store: Arc<Store>,
         keys: Arc<Keys>,
     ) -> Result<Self> {
-        files::create_folder(folder)?;
         for witness in policy.witnesses() {
-            let path = folder.join(file_name(&witness.key));
-            if Column::open(&path)?.is_none() {
-                files::replace(&path, format!("{}\n", witness.key).as_bytes(), Readers::Anyone)?;
-            }
+            Column::of(folder, &witness.key)?;
         }
-        let columns = fs::read_dir(folder)?.map(|entry| Column::open(&entry?.path()));
-        let mut columns: Vec<_> =
-            columns.filter_map(Result::transpose).collect::<io::Result<_>>()?;
+        let mut columns = Column::all(folder)?;
         columns.sort_by(|a, b| a.key.name().cmp(b.key.name()));
         let cosigned = Self { columns, policy, store, keys, latest: watch::Sender::default() };
         // A torn or damaged last row could have a size that keeps all later ones out.
@@ -71,7 +52,7 @@ impl Cosigned {
             while let Some((size, last)) = column.last()?
                 && cosigned.note(size, &[(column, last)])?.is_none()
             {
-                column.rows.fetch_sub(1, Ordering::Relaxed);
+                column.pop();
             }
         }
         let recent = cosigned.gather(|it| Ok(it.rows().saturating_sub(RECENT)), RECENT)?;
@@ -155,66 +136,5 @@ impl Cosigned {
         });
         let lines: String = sound.collect();
         Ok((!lines.is_empty()).then(|| signed + &lines))
-    }
-}
-
-fn file_name(key: &WitnessKey) -> String {
-    Digest::of(&[key.to_string().as_bytes()]).hex()[..32].to_owned()
-}
-
-/// One witness's file. Only that witness's task adds to it.
-struct Column {
-    key: WitnessKey,
-    file: File,
-    start: u64,
-    rows: AtomicU64,
-}
-
-impl Column {
-    /// `None` unless the file is there, and begins with the key that it is named for.
-    fn open(path: &Path) -> io::Result<Option<Self>> {
-        if !path.is_file() {
-            return Ok(None);
-        }
-        let (file, mut line) = (File::options().read(true).write(true).open(path)?, Vec::new());
-        let start = BufReader::new(&file).read_until(b'\n', &mut line)? as u64;
-        let rows = ((file.metadata()?.len() - start) / ROW_BYTES).into();
-        let key = String::from_utf8_lossy(&line).strip_suffix('\n').and_then(|it| it.parse().ok());
-        let key = key.filter(|key| path.ends_with(file_name(key)));
-        Ok(key.map(|key| Self { key, file, start, rows }))
-    }
-
-    fn rows(&self) -> u64 {
-        self.rows.load(Ordering::Acquire)
-    }
-
-    fn row(&self, row: u64) -> io::Result<(u64, Cosignature)> {
-        let mut bytes = [0; 8 + COSIGNATURE_BYTES];
-        self.file.read_exact_at(&mut bytes, self.start + row * ROW_BYTES)?;
-        let (size, cosignature) =
-            bytes.split_first_chunk().zip(bytes.last_chunk()).expect("a row has both");
-        Ok((u64::from_be_bytes(*size.0), *cosignature))
-    }
-
-    fn last(&self) -> io::Result<Option<(u64, Cosignature)>> {
-        self.rows().checked_sub(1).map(|row| self.row(row)).transpose()
-    }
-
-    /// The first row of at least `size`.
-    fn first_from(&self, size: u64) -> io::Result<u64> {
-        let mut rows = 0..self.rows();
-        while !rows.is_empty() {
-            let middle = rows.start.midpoint(rows.end);
-            rows =
-                if self.row(middle)?.0 < size { middle + 1..rows.end } else { rows.start..middle };
-        }
-        Ok(rows.start)
-    }
-
-    fn push(&self, size: u64, cosignature: &Cosignature) -> io::Result<()> {
-        let row = [&size.to_be_bytes()[..], cosignature].concat();
-        self.file.write_all_at(&row, self.start + self.rows() * ROW_BYTES)?;
-        self.rows.fetch_add(1, Ordering::Release);
-        Ok(())
     }
 }

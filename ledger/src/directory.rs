@@ -2,6 +2,7 @@
 //!
 //! ```text
 //! log.json     format version, origin and first public key
+//! replica.json the same, in its place, if the journal is a copy of one in PostgreSQL
 //! journal      every entry and document
 //! journal.end  how far the journal is known to be committed
 //! index/       derived from the journal
@@ -15,13 +16,13 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use plimsoll_canon::SigningKey;
 use plimsoll_service::files::{self, Readers};
 use plimsoll_tlog::{LogKey, LogSigner};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
-use crate::{Secrets, secrets::Keys, store::Store};
+use crate::{Database, Secrets, postgres::Tables, secrets::Keys, store::Store};
 
 const FORMAT: u32 = 1;
 
@@ -44,6 +45,19 @@ pub struct Data {
     pub folder: PathBuf,
 }
 
+/// Whose journal a data directory has. To take one kind for the other would fork the log.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Kind {
+    Own,
+    Replica,
+}
+
+impl Kind {
+    pub(crate) fn of(database: Option<&Database>) -> Self {
+        database.map_or(Self::Own, |_| Self::Replica)
+    }
+}
+
 /// What binds a directory to one log.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Identity {
@@ -61,14 +75,14 @@ impl Identity {
 
 impl Directories {
     /// Makes a new, empty log under a new key.
-    pub fn init(&self, origin: &str) -> Result<LogKey> {
+    pub fn init(&self, origin: &str, database: Option<&Database>) -> Result<LogKey> {
         let key = SigningKey::from_seed(&files::random()?);
         let log_key = LogSigner::new(origin, key.clone()).context("--origin")?.public().clone();
-        self.begin(self.secrets.first_files(&key, &log_key)?, log_key)
+        self.begin(self.secrets.first_files(&key, &log_key)?, log_key, database)
     }
 
     /// Makes a new, empty log under the secrets that are there. Their key must never have had one.
-    pub fn init_supplied(&self, origin: &str) -> Result<LogKey> {
+    pub fn init_supplied(&self, origin: &str, database: Option<&Database>) -> Result<LogKey> {
         let held = self.secrets.signers(origin)?;
         ensure!(
             held.len() == 1
@@ -78,7 +92,7 @@ impl Directories {
             self.secrets.folder.display()
         );
         self.secrets.token()?;
-        self.begin(Vec::new(), held[0].public().clone())
+        self.begin(Vec::new(), held[0].public().clone(), database)
     }
 
     /// The public key in `log.key`. Takes no lock.
@@ -88,25 +102,20 @@ impl Directories {
 
     fn begin(
         &self,
-        mut contents: Vec<(PathBuf, String, Readers)>,
+        secrets: Vec<(PathBuf, String, Readers)>,
         log_key: LogKey,
+        database: Option<&Database>,
     ) -> Result<LogKey> {
-        // The identity comes last: a directory that has one is whole.
-        contents.push((self.data.journal(), String::new(), Readers::Anyone));
-        contents.push((
-            self.data.identity_file(),
-            json(&Identity::new(log_key.clone())),
-            Readers::Anyone,
-        ));
-        for (path, ..) in &contents {
-            // A second tree under an old key would be a fork.
+        let write = || self.data.begin(secrets, &log_key, Kind::of(database));
+        if let Some(tables) = database.map(Tables::connect).transpose()? {
             ensure!(
-                !path.exists(),
-                "{} exists; a new log needs new directories and a new key",
-                path.display()
+                tables.first_key()?.is_none(),
+                "the database holds a log; a new log needs a new one"
             );
+            tables.create(&log_key, write)?;
+        } else {
+            write()?;
         }
-        contents.iter().try_for_each(|(path, text, readers)| create(path, text, *readers))?;
         Ok(log_key)
     }
 
@@ -120,13 +129,58 @@ impl Directories {
 }
 
 impl Data {
+    /// Writes `contents`, and an empty journal of the log of `log_key`.
+    pub(crate) fn begin(
+        &self,
+        mut contents: Vec<(PathBuf, String, Readers)>,
+        log_key: &LogKey,
+        kind: Kind,
+    ) -> Result<()> {
+        // The identity comes last: a directory that has one is whole.
+        contents.push((self.journal(), String::new(), Readers::Anyone));
+        contents.push((
+            self.identity_file(kind),
+            json(&Identity::new(log_key.clone())),
+            Readers::Anyone,
+        ));
+        for (path, ..) in &contents {
+            // A second tree under an old key would be a fork.
+            ensure!(
+                !path.exists(),
+                "{} exists; a new log needs new directories and a new key",
+                path.display()
+            );
+        }
+        contents.iter().try_for_each(|(path, text, readers)| create(path, text, *readers))
+    }
+
+    /// `None` if it holds no log.
+    pub(crate) fn kind(&self) -> Option<Kind> {
+        [Kind::Replica, Kind::Own].into_iter().find(|kind| self.identity_file(*kind).exists())
+    }
+
+    /// Refuses a log of the other kind.
+    pub(crate) fn require(&self, kind: Kind) -> Result<()> {
+        let data = self.folder.display();
+        match self.kind().filter(|it| *it != kind) {
+            None => Ok(()),
+            Some(Kind::Own) => bail!(
+                "{data} has a journal of its own; leave out --journal, or move the log with `backup` and `restore --journal`"
+            ),
+            Some(Kind::Replica) => bail!(
+                "{data} is a replica of a journal in PostgreSQL; pass --journal, or move the log with `backup` and `restore`"
+            ),
+        }
+    }
+
     /// The public key with which the data directory began.
     pub fn log_key(&self) -> Result<LogKey> {
         Ok(self.identity()?.log_key)
     }
 
     pub(crate) fn identity(&self) -> Result<Identity> {
-        let (path, data) = (self.identity_file(), self.folder.display());
+        let (path, data) =
+            (self.identity_file(self.kind().unwrap_or(Kind::Own)), self.folder.display());
         ensure!(
             path.exists() || !self.manifest_file().exists(),
             "{data} is a backup; make a data directory of it with `plimsoll-ledger restore`"
@@ -156,8 +210,8 @@ impl Data {
         self.folder.join("halted")
     }
 
-    pub(crate) fn identity_file(&self) -> PathBuf {
-        self.folder.join("log.json")
+    pub(crate) fn identity_file(&self, kind: Kind) -> PathBuf {
+        self.folder.join(if kind == Kind::Own { "log.json" } else { "replica.json" })
     }
 
     /// A backup has this in place of an identity, so that it cannot be served.

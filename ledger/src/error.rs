@@ -15,6 +15,24 @@ pub(crate) enum Error {
     /// The derived state is unusable. At start-up it is then rebuilt.
     #[error("the index: {0}")]
     Index(String),
+    /// With `may_pass`, it is down, slow or led by another; without, only an operator can help.
+    #[error("the database: {cause}")]
+    Database { cause: String, may_pass: bool },
+}
+
+impl Error {
+    pub(crate) fn passing(cause: impl Into<String>) -> Self {
+        Self::Database { cause: cause.into(), may_pass: true }
+    }
+
+    pub(crate) fn unfit(cause: impl Into<String>) -> Self {
+        Self::Database { cause: cause.into(), may_pass: false }
+    }
+
+    /// Its text, where it is already said to be the database's.
+    pub(crate) fn cause(&self) -> String {
+        if let Self::Database { cause, .. } = self { cause.clone() } else { self.to_string() }
+    }
 }
 
 impl From<io::Error> for Error {

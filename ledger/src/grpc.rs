@@ -29,6 +29,7 @@ use crate::{
     error::Error,
     guard::{Guard, Holder},
     history::Histories,
+    postgres::Term,
     ranges,
     recovery::unless_sled_panics,
     store::Store,
@@ -87,24 +88,48 @@ pub(crate) async fn service(
         shutdown: shutdown.clone(),
     };
     let server = LedgerServer::new(rpcs).max_decoding_message_size(MAX_RECORD_REQUEST_BYTES);
-    let door = Arc::new(Validators(token.digest));
+    let door = Arc::new(Validators { token: token.digest, term: writer.term().cloned() });
     let front = Front { routes: Routes::new(server), lanes: LANES.into(), door: Some(door) };
     Service { name: ledger_server::SERVICE_NAME, front, health, shutdown }
 }
 
+/// What a replica serves while it does not lead: its health says so, and every call is refused.
+pub(crate) async fn standby(shutdown: CancellationToken) -> Service {
+    let (health, _) = tonic_health::server::health_reporter();
+    health.set_not_serving::<LedgerServer<Rpcs>>().await;
+    let front =
+        Front { routes: Routes::default(), lanes: Vec::new(), door: Some(Arc::new(Standby)) };
+    Service { name: ledger_server::SERVICE_NAME, front, health, shutdown }
+}
+
+struct Standby;
+
+impl Door for Standby {
+    fn admit(&self, _: &mut Parts) -> Admission {
+        turn_away(Code::Unavailable, "this ledger is not the leader")
+    }
+}
+
 /// Whoever has the token of this digest may call anything, and nobody else may.
-struct Validators(Digest);
+struct Validators {
+    token: Digest,
+    term: Option<Arc<Term>>,
+}
 
 impl Door for Validators {
     fn admit(&self, request: &mut Parts) -> Admission {
-        if Token::presented(&request.headers) == Some(self.0) {
-            let rpc = request.uri.path().rsplit('/').next().unwrap_or_default();
-            return Admission { route: rpc.to_owned().into(), caller: None, outcome: Ok(()) };
+        if Token::presented(&request.headers) != Some(self.token) {
+            return turn_away(Code::Unauthenticated, "the validator's token is missing or wrong");
+        } else if self.term.as_ref().is_some_and(|term| term.check().is_err()) {
+            return Standby.admit(request);
         }
-        let refusal =
-            v1::Refusal::new(Code::Unauthenticated, "the validator's token is missing or wrong");
-        Admission { route: "other".into(), caller: None, outcome: Err(refusal) }
+        let rpc = request.uri.path().rsplit('/').next().unwrap_or_default();
+        Admission { route: rpc.to_owned().into(), caller: None, outcome: Ok(()) }
     }
+}
+
+fn turn_away(code: Code, message: &str) -> Admission {
+    Admission { route: "other".into(), caller: None, outcome: Err(v1::Refusal::new(code, message)) }
 }
 
 struct Rpcs {

@@ -4,12 +4,13 @@
 //! signature could then be a fork. Only the log's own signature counts, so no stranger can halt it.
 //!
 //! Each is kept as a file in `halted/`, until a start finds the log caught up with it, or finds it
-//! disowned in the log itself. The log is halted for as long as any is left.
+//! disowned in the log itself. The log is halted for as long as any is left. Replicas have each in the
+//! database too, where it halts them all.
 
 use std::{
     fs,
     path::{Path, PathBuf},
-    sync::{Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
 
 use anyhow::Context;
@@ -21,7 +22,15 @@ use plimsoll_service::{
 use plimsoll_tlog::{Checkpoint, KeyChange, LogKey, Note, NoteError, TreeHead, Witness};
 use tonic::Code;
 
-use crate::{Data, directory::listed, error::Result, store::Store};
+use crate::{
+    Data,
+    directory::listed,
+    error::Result,
+    gauges,
+    log::Log,
+    postgres::{Term, exchange},
+    store::Store,
+};
 
 /// Whoever has the key can make any number. Those of clients leave room for the ones that matter most.
 const MOST_FROM_CLIENTS: usize = 64;
@@ -40,23 +49,19 @@ pub(crate) enum Holder<'a> {
 pub(crate) struct Guard {
     folder: PathBuf,
     keys: Vec<LogKey>,
+    term: Option<Arc<Term>>,
     /// Each that is not reproduced, with its text until that is on disk.
     unmet: Mutex<Vec<(TreeHead, Option<String>)>>,
 }
 
 impl Guard {
     /// Heeds what any of `keys` has signed.
-    pub(crate) fn open(data: &Data, store: &Store, keys: Vec<LogKey>) -> anyhow::Result<Self> {
-        let (changes, mut unmet) = (store.key_changes()?, Vec::new());
-        for (file, head) in kept(&data.halted())? {
-            if store.reproduces(&head)? || is_disowned(&head, &changes) {
-                fs::remove_file(&file)
-                    .with_context(|| format!("cannot remove {}", file.display()))?;
-            } else {
-                unmet.push((head, None));
-            }
-        }
-        Ok(Self { folder: data.halted(), keys, unmet: Mutex::new(unmet) })
+    pub(crate) fn open(data: &Data, log: &Log, keys: Vec<LogKey>) -> anyhow::Result<Self> {
+        let kept = lift(data, &log.store)?.into_iter().map(|(_, head)| head);
+        let own = log.is_ahead.then(|| log.store.signed().head);
+        let unmet: Vec<_> = kept.chain(own).map(|head| (head, None)).collect();
+        gauges::set_halted(!unmet.is_empty());
+        Ok(Self { folder: data.halted(), keys, term: log.term.clone(), unmet: Mutex::new(unmet) })
     }
 
     /// Whether the log reproduces a checkpoint. If not, it is halted.
@@ -75,8 +80,12 @@ impl Guard {
         }
         let room = if let Holder::Client = holder { MOST_FROM_CLIENTS } else { MOST };
         let (size, mut unmet) = (store.size(), self.lock());
-        if unmet.len() < room && unmet.iter().all(|(known, _)| *known != head) {
-            unmet.push((head, Note::parse(note).ok().map(|it| it.signed_only_by(&self.keys))));
+        let is_new = unmet.len() < room && unmet.iter().all(|(known, _)| *known != head);
+        let note =
+            Note::parse(note).ok().filter(|_| is_new).map(|it| it.signed_only_by(&self.keys));
+        if is_new {
+            unmet.push((head, note.clone()));
+            gauges::set_halted(true);
             match holder {
                 Holder::Client => announce(&head, size, "a client"),
                 Holder::Validator => announce(&head, size, "a validator"),
@@ -86,6 +95,9 @@ impl Guard {
         }
         drop(unmet);
         self.save();
+        if let Some((term, note)) = self.term.as_ref().zip(note) {
+            exchange::halt(term, &head, &note);
+        }
         Ok(Ok(false))
     }
 
@@ -120,7 +132,8 @@ impl Guard {
 
     /// Logs why the log is halted, if it is.
     pub(crate) fn remind(&self, store: &Store) {
-        self.unmet().last().inspect(|head| announce(head, store.size(), "the folder `halted`"));
+        let others = self.unmet().into_iter().rfind(|head| *head != store.signed().head);
+        others.inspect(|head| announce(head, store.size(), "the folder `halted`"));
     }
 
     /// Why nothing may be appended, if nothing may.
@@ -151,10 +164,32 @@ impl Guard {
     }
 }
 
+/// What a halt is kept under.
+pub(crate) fn name(head: &TreeHead) -> String {
+    format!("{}-{}", head.size, const_hex::encode(&head.root.0[..8]))
+}
+
 pub(crate) fn keep(folder: &Path, head: &TreeHead, note: &str) -> std::io::Result<()> {
-    let name = format!("{}-{}", head.size, const_hex::encode(&head.root.0[..8]));
     files::create_folder(folder)?;
-    files::replace(&folder.join(name), note.as_bytes(), Readers::Anyone)
+    files::replace(&folder.join(name(head)), note.as_bytes(), Readers::Anyone)
+}
+
+/// Removes from `halted/` what halts the log no longer, and returns the rest.
+pub(crate) fn lift(data: &Data, store: &Store) -> anyhow::Result<Vec<(PathBuf, TreeHead)>> {
+    let mut unmet = Vec::new();
+    for (file, head) in kept(&data.halted())? {
+        if is_met(store, &head)? {
+            fs::remove_file(&file).with_context(|| format!("cannot remove {}", file.display()))?;
+        } else {
+            unmet.push((file, head));
+        }
+    }
+    Ok(unmet)
+}
+
+/// Whether the log has caught up with a checkpoint, or has disowned it.
+pub(crate) fn is_met(store: &Store, head: &TreeHead) -> Result<bool> {
+    Ok(store.reproduces(head)? || is_disowned(head, &store.key_changes()?))
 }
 
 /// What a `halted` folder holds. A file that is damaged is never taken for none.
@@ -171,7 +206,7 @@ pub(crate) fn is_disowned(head: &TreeHead, changes: &[KeyChange]) -> bool {
     changes.iter().filter_map(|it| it.leak.as_ref()).any(|leak| leak.disowned.contains(head))
 }
 
-fn announce(head: &TreeHead, size: u64, holder: &str) {
+pub(crate) fn announce(head: &TreeHead, size: u64, holder: &str) {
     let cause = if head.size > size {
         "more than this log has"
     } else {

@@ -6,8 +6,7 @@
 //! write only if no marker follows them; any other damage stops the ledger. The same is noted in
 //! `journal.end`, for when the last sector is lost with the marker in it.
 //!
-//! The rest of the ledger needs three things of a journal: to replay it from a batch, to append a
-//! batch at the expected place, and to read at a position.
+//! A replica has this file too, as its copy of the batches in the database.
 
 use std::{
     fs::{self, File, TryLockError},
@@ -20,15 +19,12 @@ use std::{
 };
 
 use crate::{
-    batch::{Batch, HEADER_BYTES, Place},
+    batch::{Batch, HEADER_BYTES, MAX_BATCH_BYTES, Place},
     error::{Error, Result},
 };
 
 /// Leaves and documents are UTF-8, so none can hold this.
 const MARKER: &[u8] = b"\xffCOMMIT\n";
-
-/// Above any batch that the writer makes, and so above any torn write.
-const MAX_BATCH_BYTES: usize = 32 << 20;
 
 /// A tool that looks whether a ledger is running holds the lock for a moment.
 const LOCK_TRIES: u32 = 10;
@@ -115,7 +111,7 @@ impl JournalFile {
                 Found::Unmarked(batch) => {
                     // Its sync may have failed, which leaves pages that read well but will never be
                     // written. Only writing them again puts them on disk.
-                    journal.append(&batch)?;
+                    journal.append(std::slice::from_ref(&batch))?;
                     batch
                 }
                 Found::End => break,
@@ -143,10 +139,7 @@ impl JournalFile {
             let ends = is_torn && position >= self.committed;
             return ends.then_some(Found::End).ok_or(Error::Damaged { position, what });
         };
-        if batch.place() != place {
-            let what = "this batch does not follow the one before it";
-            return Err(Error::Damaged { position, what });
-        }
+        batch.follows(place)?;
         let marker = self.read_before(end, end_of(&batch), MARKER.len())?;
         let is_marked = marker.is_some_and(|it| it == MARKER);
         Ok(if is_marked { Found::Committed(batch) } else { Found::Unmarked(batch) })
@@ -180,11 +173,15 @@ impl Journal {
         self.next
     }
 
-    /// Makes `batch` durable. After an error the file's contents are unknown: drop the journal.
-    pub(crate) fn append(&mut self, batch: &Batch) -> Result<()> {
-        assert!(batch.place() == self.next && batch.bytes().len() <= MAX_BATCH_BYTES);
-        let file = &self.file.file;
-        file.write_all_at(batch.bytes(), self.next.position)?;
+    /// Makes `batches` durable, with one sync. After an error the file's contents are unknown: drop the
+    /// journal.
+    pub(crate) fn append(&mut self, batches: &[Batch]) -> Result<()> {
+        let (file, mut next) = (&self.file.file, self.next);
+        for batch in batches {
+            assert!(batch.place() == next && batch.bytes().len() <= MAX_BATCH_BYTES);
+            file.write_all_at(batch.bytes(), next.position)?;
+            next = after(batch);
+        }
         let began = Instant::now();
         file.sync_data()?;
         metrics::histogram!("plimsoll_fsync_seconds").record(began.elapsed());
@@ -196,9 +193,11 @@ impl Journal {
         }
         // A crash here leaves entries that nobody was told about. Replay keeps them, and the
         // client's retry finds its attempt number already given.
-        file.write_all_at(MARKER, end_of(batch))?;
-        self.note.write_all_at(&end_note(end_of(batch)), 0)?;
-        self.next = after(batch);
+        batches.iter().try_for_each(|batch| file.write_all_at(MARKER, end_of(batch)))?;
+        if let Some(last) = batches.last() {
+            self.note.write_all_at(&end_note(end_of(last)), 0)?;
+        }
+        self.next = next;
         Ok(())
     }
 
@@ -248,7 +247,7 @@ impl Committed {
         Ok(Self { spare: Some((JournalFile::new(File::open(path)?, path), bytes)), ..self })
     }
 
-    pub(crate) fn next(&mut self) -> Result<Option<Batch>> {
+    fn read_next(&mut self) -> Result<Option<Batch>> {
         let found = match (self.file.find(self.next, self.end), &self.spare) {
             (Err(error), Some((spare, bytes))) if self.next.position < *bytes => {
                 self.mended.get_or_insert(error);
@@ -275,6 +274,14 @@ impl Committed {
     }
 }
 
+impl Iterator for Committed {
+    type Item = Result<Batch>;
+
+    fn next(&mut self) -> Option<Result<Batch>> {
+        self.read_next().transpose()
+    }
+}
+
 /// A batch with its marker.
 pub(crate) fn framed(batch: &Batch) -> Vec<u8> {
     [batch.bytes(), MARKER].concat()
@@ -293,7 +300,8 @@ fn end_of(batch: &Batch) -> u64 {
     batch.place().position + batch.bytes().len() as u64
 }
 
-fn after(batch: &Batch) -> Place {
+/// The place of the next batch.
+pub(crate) fn after(batch: &Batch) -> Place {
     Place { position: end_of(batch) + MARKER.len() as u64, previous: batch.checksum() }
 }
 
@@ -319,7 +327,7 @@ mod tests {
         for leaf in [b"first", b"later"] {
             let mut batch = BatchBuilder::new(journal.next(), 0);
             batch.push(leaf, b"document", b"label");
-            journal.append(&batch.finish(&Hash::empty())).unwrap();
+            journal.append(&[batch.finish(&Hash::empty())]).unwrap();
         }
         let bytes = fs::read(&path).unwrap();
         let second = bytes.len() / 2;

@@ -5,12 +5,15 @@
 //! journal is the log; the index is derived from it and can always be rebuilt (`recovery`). Witnesses
 //! are asked afterwards (`witnessing`), and nothing waits for them.
 //!
+//! With the journal in `postgres`, each `replica` keeps a copy of it, and one of them is the `leader`.
+//!
 //! A ledger cannot tell by itself that its disk is an old copy, so the `guard` holds it against
 //! what others have seen. The operator's [`tools`] check, copy and restore a log, and change its key.
 
 mod authority;
 mod batch;
 mod catalog;
+mod column;
 mod cosigned;
 mod directory;
 mod draft;
@@ -23,10 +26,13 @@ mod guard;
 mod history;
 mod index;
 mod journal;
+mod leader;
 mod log;
 mod policy;
+mod postgres;
 mod ranges;
 mod recovery;
+mod replica;
 mod running;
 mod scan;
 mod secrets;
@@ -43,6 +49,7 @@ mod writer;
 pub use crate::{
     directory::{Data, Directories},
     policy::LedgerPolicy,
+    postgres::{Database, DatabaseOptions},
     running::{Ledger, Settings, serve},
     secrets::Secrets,
 };

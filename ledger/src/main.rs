@@ -2,8 +2,11 @@
 
 use std::{net::SocketAddr, path::PathBuf, process::ExitCode};
 
-use clap::{Args, Parser, Subcommand};
-use plimsoll_ledger::{Data, Directories, LedgerPolicy, Settings, tools};
+use clap::{ArgMatches, Args, CommandFactory, FromArgMatches, Parser, Subcommand};
+use plimsoll_ledger::{
+    Data, DatabaseOptions, Directories, LedgerPolicy, Settings,
+    tools::{self, Source},
+};
 use plimsoll_service::{
     Listen, Logs, Roots, files::read_policy, monitor::Monitor, shutdown_on_signal,
 };
@@ -31,6 +34,8 @@ enum Command {
     Init {
         #[command(flatten)]
         directories: Directories,
+        #[command(flatten)]
+        journal: DatabaseOptions,
         /// The log's name, unique to it: by convention its URL without the scheme
         #[arg(long, env = "PLIMSOLL_ORIGIN", value_name = "NAME")]
         origin: String,
@@ -49,6 +54,8 @@ enum Command {
     Serve {
         #[command(flatten)]
         directories: Directories,
+        #[command(flatten)]
+        journal: DatabaseOptions,
         /// Where to listen for validators
         #[arg(
             long,
@@ -70,11 +77,11 @@ enum Command {
         #[command(flatten)]
         monitor: Monitor,
     },
-    /// Reads the whole journal of a data directory or a backup, also while it is served
+    /// Reads the whole journal of a data directory, a backup or the database, also while it is served
     #[command(after_help = "Example:\n  plimsoll-ledger fsck --data data")]
     Fsck {
         #[command(flatten)]
-        data: Data,
+        sources: Sources,
         /// Also demand that the log contains this checkpoint, or that of this receipt. May be repeated
         #[arg(long, env = "PLIMSOLL_CHECKPOINT", value_name = "FILE")]
         checkpoint: Vec<PathBuf>,
@@ -83,18 +90,20 @@ enum Command {
     #[command(after_help = "Example:\n  plimsoll-ledger backup --data data --to backup")]
     Backup {
         #[command(flatten)]
-        data: Data,
+        sources: Sources,
         /// A new folder, or an earlier backup to bring up to date
         #[arg(long, env = "PLIMSOLL_BACKUP", value_name = "DIR")]
         to: PathBuf,
     },
-    /// Makes a data directory from a backup, a mirror or both. It is read-only unless it reaches the checkpoint
+    /// Makes a data directory, and with --journal the database too, from a backup, a mirror or both. It is read-only unless it reaches the checkpoint
     #[command(
         after_help = "Example:\n  plimsoll-ledger restore --data data --secrets secrets --from backup --mirror copy --checkpoint newest"
     )]
     Restore {
         #[command(flatten)]
         directories: Directories,
+        #[command(flatten)]
+        journal: DatabaseOptions,
         /// A backup, for a data directory that is still empty
         #[arg(long, env = "PLIMSOLL_BACKUP", value_name = "DIR")]
         from: Option<PathBuf>,
@@ -103,7 +112,7 @@ enum Command {
             long,
             env = "PLIMSOLL_MIRROR",
             value_name = "MIRROR",
-            required_unless_present = "from"
+            required_unless_present_any = ["from", "journal"]
         )]
         mirror: Option<String>,
         #[command(flatten)]
@@ -118,11 +127,35 @@ enum Command {
         #[command(flatten)]
         directories: Directories,
         #[command(flatten)]
+        journal: DatabaseOptions,
+        #[command(flatten)]
         witnesses: Witnesses,
         /// Others may have the old key: log that, and never sign with it again
         #[arg(long)]
         leaked: bool,
     },
+}
+
+/// Where to read the log.
+#[derive(Args)]
+struct Sources {
+    /// The data directory
+    #[arg(long, env = "PLIMSOLL_DATA", value_name = "DIR", required_unless_present = "journal")]
+    data: Option<PathBuf>,
+    #[command(flatten)]
+    database: DatabaseOptions,
+}
+
+impl Sources {
+    /// Those that are named, the database last. One on the command line sets aside one in a variable.
+    fn chosen(self, matches: &ArgMatches) -> anyhow::Result<Vec<Source>> {
+        let (_, matches) = matches.subcommand().expect("there is a command");
+        let [data, journal] = ["data", "journal"].map(|id| matches.value_source(id));
+        let folder =
+            self.data.filter(|_| data >= journal).map(|folder| Source::Folder(Data { folder }));
+        let database = self.database.database()?.filter(|_| journal >= data);
+        Ok(folder.into_iter().chain(database.map(|it| Source::Database(it.into()))).collect())
+    }
 }
 
 #[derive(Args)]
@@ -141,11 +174,13 @@ impl Witnesses {
 }
 
 fn main() -> ExitCode {
-    let Cli { command, logs } = Cli::parse();
+    let matches = Cli::command().get_matches();
+    let Cli { command, logs } = Cli::from_arg_matches(&matches).unwrap_or_else(|it| it.exit());
     logs.run(async {
         let outcome = match command {
             Command::Serve {
                 directories,
+                journal,
                 listen,
                 witnesses,
                 min_free,
@@ -163,24 +198,44 @@ fn main() -> ExitCode {
                 };
                 let (listener, shutdown) =
                     (options.bind(listen, policy.is_some())?, shutdown_on_signal()?);
-                return plimsoll_ledger::serve(&directories, &settings, &listener, &shutdown).await;
+                let database = journal.database()?;
+                return plimsoll_ledger::serve(
+                    &directories,
+                    database.as_ref(),
+                    &settings,
+                    &listener,
+                    &shutdown,
+                )
+                .await;
             }
-            Command::Init { directories, origin, supplied_secrets: true } => {
-                directories.init_supplied(&origin)?.to_string()
+            Command::Init { directories, journal, origin, supplied_secrets } => {
+                let init =
+                    if supplied_secrets { Directories::init_supplied } else { Directories::init };
+                init(&directories, &origin, journal.database()?.as_ref())?.to_string()
             }
-            Command::Init { directories, origin, .. } => directories.init(&origin)?.to_string(),
             Command::ShowKey { directories } => directories.public_key()?.to_string(),
-            Command::Fsck { data, checkpoint } => tools::fsck(&data, &checkpoint)?,
-            Command::Backup { data, to } => tools::backup(&data, &to)?,
-            Command::Restore { directories, from, mirror, roots, checkpoint } => tools::restore(
+            Command::Fsck { sources, checkpoint } => {
+                for source in sources.chosen(&matches)? {
+                    println!("{}", tools::fsck(&source, &checkpoint)?);
+                }
+                return Ok(());
+            }
+            Command::Backup { sources, to } => {
+                tools::backup(sources.chosen(&matches)?.last().expect("one is required"), &to)?
+            }
+            Command::Restore { directories, journal, from, mirror, roots, checkpoint } => {
+                tools::restore(
+                    &directories,
+                    journal.database()?.as_ref(),
+                    from.as_deref(),
+                    mirror.as_deref(),
+                    &roots,
+                    &checkpoint,
+                )?
+            }
+            Command::RotateKey { directories, journal, witnesses, leaked } => tools::rotate_key(
                 &directories,
-                from.as_deref(),
-                mirror.as_deref(),
-                &roots,
-                &checkpoint,
-            )?,
-            Command::RotateKey { directories, witnesses, leaked } => tools::rotate_key(
-                &directories,
+                journal.database()?.as_ref(),
                 witnesses.policy()?.as_ref(),
                 &witnesses.roots,
                 leaked,

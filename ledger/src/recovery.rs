@@ -62,18 +62,22 @@ fn catch_up(file: &JournalFile, folder: &Path, trust: Trust) -> Result<(Index, J
     let applied = reached(file, &index)?;
     let mut replayed = 0;
     let journal = file.replay(applied.as_ref().map_or(Place::FIRST, Batch::place), |batch| {
-        let mut draft = Draft::new(&index)?;
         if applied.as_ref().is_some_and(|it| it.place() == batch.place()) {
-            return compare(&mut draft, batch, false);
+            return compare(&mut Draft::new(&index)?, batch, false);
         }
         replayed += 1;
-        compare(&mut draft, batch, true)?;
-        draft.apply(batch);
+        redraft(&index, batch)?.apply(batch);
         index.keep_up(batch)
     })?;
     let size = index.view().progress()?.size;
     tracing::info!(size, replayed_batches = replayed, "the log is open");
     Ok((index, journal))
+}
+
+/// What the next batch, which was decided earlier or elsewhere, does to the index.
+pub(crate) fn redraft<'a>(index: &'a Index, batch: &Batch) -> Result<Draft<'a>> {
+    let mut draft = Draft::new(index)?;
+    compare(&mut draft, batch, true).map(|()| draft)
 }
 
 /// Checks that both trees have the roots that `batch` states, after adding its leaves if it is `new`.

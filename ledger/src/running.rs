@@ -1,5 +1,5 @@
 //! A ledger's life: it recovers, serves, and after a fault of its storage lets go of everything and
-//! recovers again.
+//! recovers again. A replica follows until it may serve, and again whenever its term ends.
 
 use std::{sync::Arc, time::Duration};
 
@@ -8,28 +8,26 @@ use plimsoll_service::{Current, Listener, Roots, Service, monitor};
 use plimsoll_tlog::Policy;
 use tokio::{
     sync::oneshot,
-    task::{JoinHandle, spawn_blocking},
+    task::spawn_blocking,
     time::{sleep, timeout},
 };
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    Directories, LedgerPolicy,
+    Database, Directories, LedgerPolicy,
+    directory::Kind,
     error::Error,
     floor::Floor,
     gauges, grpc,
-    guard::Guard,
+    leader::Leader,
     log::Log,
     recovery::Trust,
-    scan, witnessing,
-    writer::{Queue, Writer},
+    replica::{self, Follower},
+    scan,
 };
 
-/// Writes wait this long after a start, for validators to reconnect and say what they have seen.
-const GREETINGS: Duration = Duration::from_millis(300);
 /// Between a fault and the recovery, so that a disk which keeps failing is not hammered.
 const PAUSE: Duration = Duration::from_millis(250);
-const LOOK_AGAIN: Duration = Duration::from_secs(5);
 const RELEASE: Duration = Duration::from_secs(30);
 
 /// How a ledger is run.
@@ -48,36 +46,44 @@ pub struct Settings {
     pub is_brief: bool,
 }
 
-/// Serves a log until `shutdown`. A recovery that fails is the end.
+/// Serves a log until `shutdown`; with a `database`, as one of its replicas. A recovery that fails is
+/// the end.
 pub async fn serve(
     directories: &Directories,
+    database: Option<&Database>,
     settings: &Settings,
     listener: &Listener,
     shutdown: &CancellationToken,
 ) -> anyhow::Result<()> {
+    gauges::set_leading(false);
+    directories.data.require(Kind::of(database))?;
+    if let Some(database) = database.cloned() {
+        let (data, stop) = (directories.data.clone(), shutdown.clone());
+        spawn_blocking(move || replica::join(&database, &data, &stop)).await??;
+    }
     let mut trust = Trust::Checked;
     loop {
-        let starting = Ledger::start_with(directories, settings, trust, shutdown.child_token());
-        let Some(started) = shutdown.run_until_cancelled(starting).await else { return Ok(()) };
-        let (ledger, service) = started?;
-        let run = service.shutdown.clone();
-        monitor::set_ready(!run.is_cancelled());
-        // After a fault no reply is worth waiting for: the validators will ask again.
-        let faulted = async {
-            run.cancelled().await;
-            sleep(if shutdown.is_cancelled() { Duration::MAX } else { PAUSE }).await;
+        let run = Run { directories, settings, listener, shutdown, stop: shutdown.child_token() };
+        let opening = open(directories, settings, trust, &run.stop);
+        let Some(opened) = shutdown.run_until_cancelled(opening).await else { return Ok(()) };
+        let (log, released) = opened?;
+        let worked = match database {
+            Some(database) => run.replicate(log, database).await,
+            None => run.lead(log).await,
         };
-        let served = tokio::select! {
-            served = service.serve(listener) => served,
-            () = faulted => Ok(()),
-        };
+        run.stop.cancel();
         monitor::set_ready(false);
-        let (written, released) = ledger.end().await;
-        if served.is_err() || shutdown.is_cancelled() {
-            return served.and(written.context("the writer stopped"));
+        let closed = match worked {
+            Ok(log) => close(log).await,
+            Err(Ended::Fault(fault)) => Err(fault),
+            Err(Ended::Shutdown) => return Ok(()),
+            Err(Ended::Fatal(error)) => return Err(error),
+        };
+        if shutdown.is_cancelled() {
+            return closed.context("the writer stopped");
         }
-        trust = if let Err(Error::Index(_)) = written { Trust::None } else { Trust::Checked };
-        let cause = written.err().map_or("the index cannot be read".into(), |it| it.to_string());
+        trust = if let Err(Error::Index(_)) = closed { Trust::None } else { Trust::Checked };
+        let cause = closed.err().map_or("the index cannot be read".into(), |it| it.to_string());
         metrics::counter!("plimsoll_recoveries_total").increment(1);
         tracing::error!(cause, "the writer has stopped; recovering from the disk");
         timeout(RELEASE, released).await.context("the log's files are still in use")?.ok();
@@ -85,10 +91,117 @@ pub async fn serve(
     }
 }
 
-/// A running ledger.
+/// From one recovery to the next.
+struct Run<'a> {
+    directories: &'a Directories,
+    settings: &'a Settings,
+    listener: &'a Listener,
+    shutdown: &'a CancellationToken,
+    /// Cancelled by `shutdown`, or by a reader that finds the index broken.
+    stop: CancellationToken,
+}
+
+/// Why a run has no log to give back.
+enum Ended {
+    /// Of its own storage, which a recovery may put right.
+    Fault(Error),
+    Fatal(anyhow::Error),
+    Shutdown,
+}
+
+impl<E: Into<anyhow::Error>> From<E> for Ended {
+    fn from(error: E) -> Self {
+        Self::Fatal(error.into())
+    }
+}
+
+impl Run<'_> {
+    async fn replicate(&self, mut log: Log, database: &Database) -> Result<Log, Ended> {
+        let mut follower = Follower::new(database, self.directories)?;
+        while !self.stop.is_cancelled() {
+            (follower, log) = self.follow(follower, log).await?;
+            let Some(term) = log.term.clone() else { break };
+            let led = self.lead(log).await;
+            // If this fails, the others wait for the lease to run out.
+            spawn_blocking(move || term.release()).await?.ok();
+            log = led?;
+            log.term = None;
+        }
+        Ok(log)
+    }
+
+    async fn follow(&self, mut follower: Follower, mut log: Log) -> Result<(Follower, Log), Ended> {
+        let (standby, stop) = (grpc::standby(self.stop.child_token()).await, self.stop.clone());
+        let _close_connections = standby.shutdown.clone().drop_guard();
+        let following =
+            spawn_blocking(move || follower.follow(&mut log, &stop).map(|()| (follower, log)));
+        let serving = async {
+            standby.serve(self.listener).await?;
+            std::future::pending().await
+        };
+        let outcome = tokio::select! {
+            outcome = following => outcome?,
+            failed = serving => failed,
+        };
+        outcome.map_err(|error| match error.downcast_ref() {
+            Some(Error::Disk(_) | Error::Index(_)) => {
+                Ended::Fault(error.downcast().expect("it is one"))
+            }
+            _ => Ended::Fatal(error),
+        })
+    }
+
+    async fn lead(&self, log: Log) -> Result<Log, Ended> {
+        let stop = self.stop.child_token();
+        let starting = Leader::start(log, self.directories, self.settings, stop.clone());
+        let started = self.shutdown.run_until_cancelled(starting).await;
+        let (leader, service) = started.ok_or(Ended::Shutdown)??;
+        monitor::set_ready(!stop.is_cancelled());
+        gauges::set_leading(true);
+        // After a fault no reply is worth waiting for: the validators will ask again.
+        let faulted = async {
+            stop.cancelled().await;
+            sleep(if self.shutdown.is_cancelled() { Duration::MAX } else { PAUSE }).await;
+        };
+        let served = tokio::select! {
+            served = service.serve(self.listener) => served,
+            () = faulted => Ok(()),
+        };
+        gauges::set_leading(false);
+        let written = leader.end().await;
+        served?;
+        written.map_err(Ended::Fault)
+    }
+}
+
+/// Recovers the log, and looks after it until `stop`.
+async fn open(
+    directories: &Directories,
+    settings: &Settings,
+    trust: Trust,
+    stop: &CancellationToken,
+) -> anyhow::Result<(Log, oneshot::Receiver<()>)> {
+    let (data, stopper) = (directories.data.clone(), stop.clone());
+    let (log, released) = spawn_blocking(move || Log::open(&data, trust, stopper)).await??;
+    if !settings.is_brief {
+        let floor = Floor::of(&directories.data, settings.min_free)?;
+        tokio::spawn(scan::scrub(directories.data.journal(), stop.clone()));
+        tokio::spawn(
+            stop.clone().run_until_cancelled_owned(gauges::keep(Arc::clone(&log.store), floor)),
+        );
+    }
+    Ok((log, released))
+}
+
+async fn close(log: Log) -> Result<(), Error> {
+    spawn_blocking(|| log.close())
+        .await
+        .unwrap_or_else(|_| Err(Error::Index("sled panicked".into())))
+}
+
+/// A ledger within another program, with its journal in a file.
 pub struct Ledger {
-    queue: Queue,
-    writer: JoinHandle<Result<(), Error>>,
+    leader: Leader,
     released: oneshot::Receiver<()>,
 }
 
@@ -99,77 +212,19 @@ impl Ledger {
         settings: &Settings,
         shutdown: CancellationToken,
     ) -> anyhow::Result<(Self, Service)> {
+        directories.data.require(Kind::Own)?;
         let trust = if settings.is_brief { Trust::ThisBoot } else { Trust::Checked };
-        Self::start_with(directories, settings, trust, shutdown).await
-    }
-
-    async fn start_with(
-        directories: &Directories,
-        settings: &Settings,
-        trust: Trust,
-        shutdown: CancellationToken,
-    ) -> anyhow::Result<(Self, Service)> {
-        let (paths, chosen, stop) = (directories.clone(), settings.clone(), shutdown.clone());
-        let (writer, released) = spawn_blocking(move || {
-            let (log, released) = Log::open(&paths.data, trust, stop)?;
-            let keys = Arc::new(paths.keys(&log.store)?);
-            let guard = Guard::open(&paths.data, &log.store, keys.heeded())?;
-            guard.remind(&log.store);
-            if let Some(policy) = &chosen.witnesses {
-                guard.ask_witnesses(&log.store, policy.witnesses(), &chosen.roots)?;
-            }
-            let floor = Floor::of(&paths.data, chosen.min_free)?;
-            anyhow::Ok((Writer::new(log, keys, Arc::new(guard), floor, chosen.policy)?, released))
-        })
-        .await??;
-
-        let (store, data) = (writer.store(), &directories.data);
-        let gather = |policy| {
-            witnessing::start(&writer, policy, &settings.roots, &data.cosigned(), &shutdown)
-        };
-        let cosigned = settings.witnesses.clone().map(gather).transpose()?;
-        let (token, (queue, jobs)) = (directories.secrets.token()?, Queue::new());
-        let service =
-            grpc::service(&writer, queue.clone(), cosigned, token, shutdown.clone()).await;
-        let waits = !settings.is_brief && store.size() > 0;
-        if !settings.is_brief {
-            tokio::spawn(scan::scrub(data.journal(), shutdown.clone()));
-            let gauges =
-                gauges::keep(Arc::clone(store), Arc::clone(&writer.guard), writer.floor.clone());
-            let gauges = futures_util::future::join(gauges, queue.room.clone().report());
-            tokio::spawn(shutdown.clone().run_until_cancelled_owned(gauges));
-        }
-        if let Some(policy) = settings.policy.clone() {
-            tokio::spawn(shutdown.clone().run_until_cancelled_owned(wake(queue.clone(), policy)));
-        }
-        let writer = spawn_blocking(move || {
-            let _stop_serving = shutdown.drop_guard();
-            std::thread::sleep(if waits { GREETINGS } else { Duration::ZERO });
-            writer.run(jobs)
-        });
-        Ok((Self { queue, writer, released }, service))
+        let (log, released) = open(directories, settings, trust, &shutdown).await?;
+        let (leader, service) = Leader::start(log, directories, settings, shutdown).await?;
+        Ok((Self { leader, released }, service))
     }
 
     /// Commits what is queued, stops the writer, and waits until the last reader has let go of the
     /// data directory, so that it can be opened again.
     pub async fn stop(self) -> anyhow::Result<()> {
-        let (written, released) = self.end().await;
-        written.context("the writer stopped, and the next start will recover from the journal")?;
-        released.await.ok();
+        let closed = async { close(self.leader.end().await?).await }.await;
+        closed.context("the writer stopped, and the next start will recover from the journal")?;
+        self.released.await.ok();
         Ok(())
-    }
-
-    async fn end(self) -> (Result<(), Error>, oneshot::Receiver<()>) {
-        self.queue.stop();
-        let panicked = |_| Err(Error::Index("the writer panicked".into()));
-        (self.writer.await.unwrap_or_else(panicked), self.released)
-    }
-}
-
-/// Has the writer log each change of the policy without waiting for a submission, also one that had to
-/// wait for room on the disk.
-async fn wake(queue: Queue, mut policy: Current<LedgerPolicy>) {
-    while !matches!(timeout(LOOK_AGAIN, policy.changed()).await, Ok(Err(_))) {
-        queue.nudge().await;
     }
 }

@@ -1,4 +1,4 @@
-//! Reads a journal from its start and checks all that needs no index, with no lock and no write.
+//! Reads batches in order and checks all that needs no index, with no lock and no write.
 
 use std::{
     path::{Path, PathBuf},
@@ -11,31 +11,35 @@ use tokio::{task::spawn_blocking, time::sleep};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    batch::Batch,
+    batch::{Batch, Place},
     error::{Error, Result},
-    journal::Committed,
+    journal::{Committed, after},
 };
 
 const SCRUB_EVERY: Duration = Duration::from_hours(24);
 /// The scrub reads this much, and then rests for a second.
 const SCRUB_BYTES: u64 = 16 << 20;
 
-/// A pass over the batches that were committed when it began.
-pub(crate) struct Scan {
-    pub batches: Committed,
+/// A pass over batches, from a file or from the database.
+pub(crate) struct Scan<B> {
+    pub batches: B,
+    /// Where those so far end.
+    pub end: Place,
     pub frontier: Frontier,
-    time: Time,
+    pub time: Time,
     pub changes: Vec<KeyChange>,
 }
 
-impl Scan {
-    pub(crate) fn of(batches: Committed) -> Self {
-        Self { batches, frontier: Frontier::default(), time: Time(0), changes: Vec::new() }
+impl<B: Iterator<Item = Result<Batch>>> Scan<B> {
+    pub(crate) fn of(batches: B) -> Self {
+        let (frontier, changes) = Default::default();
+        Self { batches, end: Place::FIRST, frontier, time: Time(0), changes }
     }
 
-    /// The next batch, whose leaves, documents and root are as they should be.
+    /// The next batch, whose place, leaves, documents and root are as they should be.
     pub(crate) fn next(&mut self) -> Result<Option<Batch>> {
-        let Some(batch) = self.batches.next()? else { return Ok(None) };
+        let Some(batch) = self.batches.next().transpose()? else { return Ok(None) };
+        batch.follows(std::mem::replace(&mut self.end, after(&batch)))?;
         for (index, (leaf, record)) in (self.frontier.size()..).zip(batch.leaves()?.0) {
             let damaged = |what| Err(Error::Damaged { position: record.location.position, what });
             let stored = Some(record.document).filter(|it| !it.is_empty());
@@ -79,7 +83,7 @@ async fn scrub_once(journal: &Path) -> anyhow::Result<()> {
     while let Some(mut batches) = rest {
         let some_more = move || {
             let until = batches.position() + SCRUB_BYTES;
-            while batches.next()?.is_some() {
+            while batches.next().transpose()?.is_some() {
                 if batches.position() >= until {
                     return Ok(Some(batches));
                 }

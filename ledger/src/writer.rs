@@ -19,11 +19,12 @@ use tokio::sync::{OwnedSemaphorePermit, mpsc, oneshot};
 use crate::{
     authority::Switches,
     draft::Draft,
-    error::Result,
+    error::{Error, Result},
     floor::Floor,
     guard::Guard,
     log::Log,
     policy::LedgerPolicy,
+    postgres::Term,
     secrets::Keys,
     sequencer::{Ruling, Sequencer},
     store::{Signed, Store, unless_damaged},
@@ -115,8 +116,13 @@ impl Writer {
         &self.log.store
     }
 
-    /// Commits until told to stop, or until the first error.
-    pub(crate) fn run(mut self, mut queue: mpsc::UnboundedReceiver<Option<Job>>) -> Result<()> {
+    /// The lease under which it writes, if it is a replica's.
+    pub(crate) fn term(&self) -> Option<&Arc<Term>> {
+        self.log.term.as_ref()
+    }
+
+    /// Commits until told to stop, until its term ends, or until the first fault of its own storage.
+    pub(crate) fn run(mut self, mut queue: mpsc::UnboundedReceiver<Option<Job>>) -> Result<Log> {
         let mut stopping = false;
         while !stopping && let Some(first) = queue.blocking_recv().flatten() {
             let (mut jobs, mut count, mut bytes, mut next) = (Vec::new(), 0, 0, Some(first));
@@ -132,10 +138,13 @@ impl Writer {
                     next = queued;
                 }
             }
-            self = self.commit(jobs, bytes)?;
+            match self.commit(jobs, bytes) {
+                Err(Error::Database { .. }) => break,
+                committed => committed?,
+            }
         }
         self.guard.save();
-        self.log.close()
+        Ok(self.log)
     }
 
     /// The rosters that must be logged before any other write.
@@ -149,7 +158,9 @@ impl Writer {
         teams::changes(&self.log.store.index, &policy)
     }
 
-    fn commit(mut self, jobs: Vec<Job>, bytes: usize) -> Result<Self> {
+    fn commit(&mut self, jobs: Vec<Job>, bytes: usize) -> Result<()> {
+        // A refusal writes nothing, so the database would not stop one from a leader that is no more.
+        self.term().map_or(Ok(()), |term| term.check())?;
         let store = Arc::clone(self.store());
         let closed = self.guard.refusal().or(self.floor.refusal(bytes)?);
         // While nothing can be appended a change of policy waits, and no write passes it.
@@ -162,7 +173,7 @@ impl Writer {
         let rulings: Vec<_> = submissions.map(|it| sequencer.decide(it)).collect::<Result<_>>()?;
         let (mut draft, batch) = sequencer.finish()?;
         if let Some(batch) = batch {
-            self.log = self.log.commit(&mut draft, &batch, |head| self.keys.sign(head))?;
+            self.log.commit(&mut draft, &batch, |head| self.keys.sign(head))?;
             tracing::debug!(submissions = rulings.len(), size = draft.progress.size, "committed");
         }
         for Roster { team, sequence, keys } in &rosters {
@@ -214,7 +225,7 @@ impl Writer {
             // A validator that has gone away loses nothing: its client's retry is a replay.
             job.reply.send(AppendResponse { decisions, checkpoint: checkpoint.clone() }).ok();
         }
-        Ok(self)
+        Ok(())
     }
 }
 

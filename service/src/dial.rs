@@ -28,6 +28,8 @@ const CONNECTION_WINDOW_BYTES: u32 = 1 << 30;
 /// A channel whose calls carry their credentials.
 pub type Connection = InterceptedService<Channel, Credentials>;
 
+pub(crate) type Socket = TokioIo<Either<TcpStream, tokio_rustls::client::TlsStream<TcpStream>>>;
+
 /// Where a service is, and how to be let in.
 #[derive(Clone)]
 pub struct Remote {
@@ -72,11 +74,11 @@ impl Remote {
             self.roots.load()?;
         }
         let remote = self.clone();
-        let connector = tower::service_fn(move |_| remote.clone().open());
-        let endpoint = with_windows(Endpoint::from(self.uri.clone()))
-            .connect_timeout(KEEP_ALIVE)
-            .http2_keep_alive_interval(KEEP_ALIVE)
-            .keep_alive_timeout(KEEP_ALIVE);
+        let connector = tower::service_fn(move |_| {
+            let remote = remote.clone();
+            async move { remote.secure(remote.dial().await?).await }
+        });
+        let endpoint = endpoint(self.uri.clone());
         Ok(Credentials(self.token.clone()).on(endpoint.connect_with_connector_lazy(connector)))
     }
 
@@ -93,9 +95,7 @@ impl Remote {
     }
 
     /// Takes a name's addresses in random order, which spreads clients over a headless service.
-    async fn open(
-        self,
-    ) -> Result<TokioIo<Either<TcpStream, tokio_rustls::client::TlsStream<TcpStream>>>> {
+    pub(crate) async fn dial(&self) -> Result<TcpStream> {
         let port = self.uri.port_u16().unwrap_or(if self.is_encrypted() { 443 } else { 80 });
         let mut addresses: Vec<_> = tokio::net::lookup_host((self.host(), port)).await?.collect();
         fastrand::shuffle(&mut addresses);
@@ -106,11 +106,18 @@ impl Remote {
         }
         let socket = connected?;
         socket.set_nodelay(true)?;
+        Ok(socket)
+    }
+
+    /// Adds TLS, if the address asks for it.
+    pub(crate) async fn secure(&self, socket: TcpStream) -> Result<Socket> {
         if !self.is_encrypted() {
             return Ok(TokioIo::new(Either::Left(socket)));
         }
         let name = ServerName::try_from(self.host().to_owned())?;
-        let secured = TlsConnector::from(self.roots.for_grpc()?).connect(name, socket).await;
+        let mut config = self.roots.for_tls()?;
+        config.alpn_protocols = vec![b"h2".into()];
+        let secured = TlsConnector::from(std::sync::Arc::new(config)).connect(name, socket).await;
         let secured = secured.map_err(|error| match error.to_string() {
             cause if cause.contains("UnknownIssuer") => {
                 anyhow!("{cause}; name its authority with --ca-file")
@@ -119,6 +126,13 @@ impl Remote {
         });
         Ok(TokioIo::new(Either::Right(secured?)))
     }
+}
+
+pub(crate) fn endpoint(uri: Uri) -> Endpoint {
+    with_windows(Endpoint::from(uri))
+        .connect_timeout(KEEP_ALIVE)
+        .http2_keep_alive_interval(KEEP_ALIVE)
+        .keep_alive_timeout(KEEP_ALIVE)
 }
 
 pub(crate) fn with_windows(endpoint: Endpoint) -> Endpoint {

@@ -93,6 +93,20 @@ pub fn read_policy(path: &Path) -> anyhow::Result<plimsoll_tlog::Policy> {
     })
 }
 
+/// Reads a password: the one line of a file that is not empty.
+pub fn read_password(path: &Path) -> anyhow::Result<String> {
+    let read = || {
+        let text = std::fs::read_to_string(path)?;
+        let mut lines =
+            text.trim_start_matches('\u{feff}').lines().filter(|it| !it.trim().is_empty());
+        match (lines.next(), lines.next()) {
+            (Some(password), None) => Ok(password.to_owned()),
+            _ => anyhow::bail!("it must have one line"),
+        }
+    };
+    anyhow::Context::with_context(read(), || format!("cannot read the password in {}", shown(path)))
+}
+
 /// Bytes from the operating system's random source.
 pub fn random<const N: usize>() -> io::Result<[u8; N]> {
     let mut bytes = [0; N];

@@ -53,15 +53,14 @@ impl Roots {
             .concat())
     }
 
-    pub(crate) fn for_grpc(&self) -> Result<Arc<ClientConfig>> {
+    /// A client's settings, with the file as it is now.
+    pub fn for_tls(&self) -> Result<ClientConfig> {
         let mut roots = RootCertStore::empty();
         roots.add_parsable_certificates(self.load()?);
-        let mut config = ClientConfig::builder_with_provider(Arc::new(default_provider()))
+        Ok(ClientConfig::builder_with_provider(Arc::new(default_provider()))
             .with_safe_default_protocol_versions()?
             .with_root_certificates(roots)
-            .with_no_client_auth();
-        config.alpn_protocols = vec![b"h2".into()];
-        Ok(Arc::new(config))
+            .with_no_client_auth())
     }
 }
 

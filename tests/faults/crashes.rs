@@ -2,14 +2,15 @@
 
 use std::time::Duration;
 
-use plimsoll_tests::{Promises, Registry, Traffic};
+use plimsoll_tests::{Backend, Promises, Registry, Traffic};
 use plimsoll_tlog::Leaf;
 
 use crate::{rounds, write};
 
-#[tokio::test(flavor = "multi_thread")]
-async fn nothing_is_lost_through_kills() {
-    let (mut registry, mut random) = (Registry::start(2), fastrand::Rng::with_seed(1));
+plimsoll_tests::on_both_backends!(nothing_is_lost_through_kills,);
+
+async fn nothing_is_lost_through_kills(backend: Backend) {
+    let (mut registry, mut random) = (Registry::backed_by(backend, 2), fastrand::Rng::with_seed(1));
     let (traffic, kills) = (Traffic::start(&registry, Promises::default(), 32, 40), rounds(6, 200));
     for kill in 0..kills {
         traffic.advance(random.usize(1..rounds(100, 1000)), || ()).await;

@@ -1,11 +1,13 @@
 //! The ledger under faults, on the real programs, each judged by [`Promises::judge`].
 //!
-//! The tests that need root, `strace` or `../shared` are ignored by default. With `PLIMSOLL_FAULTS=full`
+//! The tests that need root, `strace`, PostgreSQL or `../shared` are ignored by default. With `PLIMSOLL_FAULTS=full`
 //! each runs its long version, and with `--nocapture` says what it went through.
 #![cfg(test)]
 
 mod crashes;
+mod databases;
 mod disks;
+mod failovers;
 mod flips;
 mod replies;
 mod restores;

@@ -4,7 +4,7 @@ use std::fs;
 
 use plimsoll_proto::v1::{GetCheckpointRequest, ReportCheckpointRequest};
 use plimsoll_tests::{
-    Promises, Registry, Traffic, User, Witness,
+    Backend, Promises, Registry, Traffic, User, Witness,
     documents::{hash, key, seal, signed, superseding},
     receipt,
     records::{NULL, with_plan},
@@ -13,6 +13,15 @@ use plimsoll_tlog::{Checkpoint, LogSigner, TreeHead};
 use tonic::Code;
 
 use crate::{copy, edit_journal, rounds, write};
+
+plimsoll_tests::on_both_backends!(
+    a_backup_taken_under_load_restores_and_catches_up_from_a_mirror,
+    a_mirror_alone_gives_back_the_very_journal,
+    a_validator_that_has_seen_more_halts_a_stale_ledger,
+    a_witness_that_has_seen_more_halts_it_at_start_or_when_it_is_back,
+    a_client_or_an_auditor_that_has_seen_more_halts_it,
+    nothing_but_the_logs_own_signature_halts_it,
+);
 
 pub(crate) async fn checkpoint(registry: &Registry) -> String {
     registry.await_serving().await;
@@ -25,13 +34,15 @@ pub(crate) async fn checkpoint(registry: &Registry) -> String {
         .checkpoint
 }
 
-/// Keeps the newest checkpoint in `newest` and a mirror in `mirror/`, and loses the data directory.
+/// Keeps the newest checkpoint in `newest` and a mirror in `mirror/`, and loses the data directory and
+/// any database.
 pub(crate) async fn lose_the_disk(registry: &mut Registry) {
     fs::write(registry.path("newest"), checkpoint(registry).await).unwrap();
     let mirror = format!("audit --mirror {}", registry.path("mirror").display());
     User::of(registry, &key(2)).json(&mirror, 0);
     registry.ledger.kill();
     fs::rename(registry.path("data"), registry.path("lost")).unwrap();
+    registry.database.as_ref().inspect(|it| it.copy("template0", "log"));
     registry.restart_validators();
 }
 
@@ -50,9 +61,8 @@ pub(crate) async fn assert_halted(registry: &Registry, promises: &Promises) {
     registry.refused("fsck", "the log is halted");
 }
 
-#[tokio::test(flavor = "multi_thread")]
-async fn a_backup_taken_under_load_restores_and_catches_up_from_a_mirror() {
-    let mut registry = Registry::start(1);
+async fn a_backup_taken_under_load_restores_and_catches_up_from_a_mirror(backend: Backend) {
+    let mut registry = Registry::backed_by(backend, 1);
     let traffic = Traffic::start(&registry, Promises::default(), 16, 50);
     for _ in 0..rounds(3, 30) {
         traffic.advance(rounds(50, 500), || ()).await;
@@ -84,9 +94,8 @@ async fn a_backup_taken_under_load_restores_and_catches_up_from_a_mirror() {
     registry.done("backup --to backup");
 }
 
-#[tokio::test(flavor = "multi_thread")]
-async fn a_mirror_alone_gives_back_the_very_journal() {
-    let mut registry = Registry::start(1);
+async fn a_mirror_alone_gives_back_the_very_journal(backend: Backend) {
+    let mut registry = Registry::backed_by(backend, 1);
     fs::write(
         registry.path("teams.toml"),
         format!("[[team]]\nname = 't'\nkeys = ['{}']", key(1).public_key()),
@@ -169,6 +178,7 @@ async fn outgrown(registry: &mut Registry) -> Promises {
     let promises = write(registry, Promises::default(), 10).await;
     registry.ledger.terminate();
     copy(registry, "data", "old");
+    registry.database.as_ref().inspect(|it| it.copy("log", "old"));
     registry.restart_ledger().unwrap();
     write(registry, promises, 10).await
 }
@@ -176,11 +186,11 @@ async fn outgrown(registry: &mut Registry) -> Promises {
 fn roll_back(registry: &mut Registry) {
     registry.ledger.kill();
     copy(registry, "old", "data");
+    registry.database.as_ref().inspect(|it| it.copy("old", "log"));
 }
 
-#[tokio::test(flavor = "multi_thread")]
-async fn a_validator_that_has_seen_more_halts_a_stale_ledger() {
-    let mut registry = Registry::start(1);
+async fn a_validator_that_has_seen_more_halts_a_stale_ledger(backend: Backend) {
+    let mut registry = Registry::backed_by(backend, 1);
     let promises = outgrown(&mut registry).await;
     // The second time, the validator has last seen the stale checkpoint.
     for _ in 0..2 {
@@ -194,9 +204,8 @@ async fn a_validator_that_has_seen_more_halts_a_stale_ledger() {
     assert_halted(&registry, &promises).await;
 }
 
-#[tokio::test(flavor = "multi_thread")]
-async fn a_witness_that_has_seen_more_halts_it_at_start_or_when_it_is_back() {
-    let mut registry = Registry::start(1);
+async fn a_witness_that_has_seen_more_halts_it_at_start_or_when_it_is_back(backend: Backend) {
+    let mut registry = Registry::backed_by(backend, 1);
     let mut witness = Witness::start("w", &registry.log_key);
     registry.ask_witnesses(&witness.policy());
     let promises = outgrown(&mut registry).await;
@@ -217,9 +226,8 @@ async fn a_witness_that_has_seen_more_halts_it_at_start_or_when_it_is_back() {
     }
 }
 
-#[tokio::test(flavor = "multi_thread")]
-async fn a_client_or_an_auditor_that_has_seen_more_halts_it() {
-    let mut registry = Registry::start(1);
+async fn a_client_or_an_auditor_that_has_seen_more_halts_it(backend: Backend) {
+    let mut registry = Registry::backed_by(backend, 1);
     let promises = outgrown(&mut registry).await;
     let user = User::of(&registry, &key(1));
     user.write("seal.json", seal("new").to_string());
@@ -233,9 +241,8 @@ async fn a_client_or_an_auditor_that_has_seen_more_halts_it() {
     }
 }
 
-#[tokio::test(flavor = "multi_thread")]
-async fn nothing_but_the_logs_own_signature_halts_it() {
-    let registry = Registry::start(1);
+async fn nothing_but_the_logs_own_signature_halts_it(backend: Backend) {
+    let registry = Registry::backed_by(backend, 1);
     let promises = write(&registry, Promises::default(), 10).await;
     let report = async |checkpoint: String| {
         let reported =

@@ -5,7 +5,7 @@ use std::fs;
 use plimsoll_canon::SigningKey;
 use plimsoll_proto::v1::ReportCheckpointRequest;
 use plimsoll_tests::{
-    Promises, Registry, User, Witness,
+    Backend, Promises, Registry, User, Witness,
     documents::{key, seal},
 };
 use plimsoll_tlog::{Checkpoint, Hash, LogKey, LogSigner, TreeHead};
@@ -16,6 +16,12 @@ use crate::{
     restores::{assert_halted, checkpoint, lose_the_disk},
     write,
 };
+
+plimsoll_tests::on_both_backends!(
+    both_keys_sign_until_the_witness_has_switched_and_old_receipts_verify,
+    a_change_that_is_cut_short_is_finished_by_the_next_run_and_logged_once,
+    after_a_leak_true_receipts_are_refreshed_and_the_thiefs_are_not,
+);
 
 fn rotate(registry: &mut Registry, line: &str) -> LogKey {
     registry.ledger.terminate();
@@ -30,9 +36,8 @@ async fn signers(registry: &Registry, keys: &[LogKey]) -> Vec<bool> {
     keys.chunks(1).map(|key| Checkpoint::verify(&note, key).is_ok()).collect()
 }
 
-#[tokio::test(flavor = "multi_thread")]
-async fn both_keys_sign_until_the_witness_has_switched_and_old_receipts_verify() {
-    let mut registry = Registry::start(1);
+async fn both_keys_sign_until_the_witness_has_switched_and_old_receipts_verify(backend: Backend) {
+    let mut registry = Registry::backed_by(backend, 1);
     let mut witness = Witness::start("w", &registry.log_key);
     registry.ask_witnesses(&witness.policy());
     let promises = write(&registry, Promises::default(), 20).await;
@@ -73,9 +78,8 @@ async fn both_keys_sign_until_the_witness_has_switched_and_old_receipts_verify()
     write(&registry, promises, 10).await.judge_under(&registry, &keys).unwrap();
 }
 
-#[tokio::test(flavor = "multi_thread")]
-async fn a_change_that_is_cut_short_is_finished_by_the_next_run_and_logged_once() {
-    let mut registry = Registry::start(1);
+async fn a_change_that_is_cut_short_is_finished_by_the_next_run_and_logged_once(backend: Backend) {
+    let mut registry = Registry::backed_by(backend, 1);
     let promises = write(&registry, Promises::default(), 5).await;
     fs::write(registry.path("secrets/log.next.key"), key(8).to_pem()).unwrap();
     copy(&registry, "secrets", "before");
@@ -100,9 +104,8 @@ async fn a_change_that_is_cut_short_is_finished_by_the_next_run_and_logged_once(
     assert!(registry.restart_ledger().unwrap_err().contains("is not the key of the log"));
 }
 
-#[tokio::test(flavor = "multi_thread")]
-async fn after_a_leak_true_receipts_are_refreshed_and_the_thiefs_are_not() {
-    let mut registry = Registry::start(1);
+async fn after_a_leak_true_receipts_are_refreshed_and_the_thiefs_are_not(backend: Backend) {
+    let mut registry = Registry::backed_by(backend, 1);
     let mut witness = Witness::start("w", &registry.log_key);
     registry.ask_witnesses(&witness.policy());
     let promises = write(&registry, Promises::default(), 5).await;

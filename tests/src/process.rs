@@ -101,6 +101,18 @@ impl Process {
         }
     }
 
+    /// The same, for one that may end instead. The error is its log.
+    pub fn await_unless_ended(&mut self, text: &str, count: usize) -> Result<(), String> {
+        let began = Instant::now();
+        while self.log().matches(text).count() < count {
+            if self.has_ended() || began.elapsed() > Duration::from_mins(1) {
+                return Err(self.log());
+            }
+            std::thread::sleep(Duration::from_millis(10));
+        }
+        Ok(())
+    }
+
     /// Sends SIGTERM and waits.
     pub fn terminate(&mut self) -> ExitStatus {
         if !self.has_ended() {

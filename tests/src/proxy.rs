@@ -102,7 +102,12 @@ impl Proxy {
     }
 }
 
-fn relay(from: &TcpStream, to: &TcpStream, mut passes: impl FnMut(&[u8]) -> bool + Send + 'static) {
+/// Copies pieces until one does not pass, and then shuts `to`.
+pub(crate) fn relay(
+    from: &TcpStream,
+    to: &TcpStream,
+    mut passes: impl FnMut(&[u8]) -> bool + Send + 'static,
+) {
     let (mut from, mut to) = (from.try_clone().unwrap(), to.try_clone().unwrap());
     to.set_nodelay(true).unwrap();
     thread::spawn(move || {

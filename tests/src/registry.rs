@@ -1,4 +1,4 @@
-//! A ledger and its validators, as processes on loopback.
+//! A ledger, any replicas of it, and its validators, as processes on loopback.
 
 use std::{
     fs,
@@ -13,7 +13,7 @@ use tempfile::TempDir;
 use tonic::{Code, transport::Channel};
 
 use crate::{
-    Process, Ran,
+    Postgres, Process, Ran,
     documents::{key, seal, signed},
     program,
     programs::command,
@@ -22,12 +22,45 @@ use crate::{
 /// A gRPC client.
 pub type Client = RegistryClient<Channel>;
 
+/// Where a log has its journal.
+#[derive(Debug, Clone, Copy, PartialEq)]
+#[expect(missing_docs, reason = "their names say it")]
+pub enum Backend {
+    File,
+    Postgres,
+}
+
+/// Makes two tests of each `async fn(Backend)`: one in `file`, and one in `postgres` that is ignored by
+/// default.
+#[macro_export]
+macro_rules! on_both_backends {
+    ($($name:ident),+ $(,)?) => {
+        mod file {
+            $(#[tokio::test(flavor = "multi_thread")]
+            async fn $name() {
+                super::$name($crate::Backend::File).await;
+            })+
+        }
+        mod postgres {
+            $(#[tokio::test(flavor = "multi_thread")]
+            #[ignore = "needs PostgreSQL"]
+            async fn $name() {
+                super::$name($crate::Backend::Postgres).await;
+            })+
+        }
+    };
+}
+
 /// A new log, served by one ledger and some validators.
 pub struct Registry {
     /// The validators.
     pub validators: Vec<Process>,
     /// The ledger.
     pub ledger: Process,
+    /// Any more ledgers, with their data in `data-1/` and so on.
+    pub replicas: Vec<Process>,
+    /// The server that has the journal, if one was started for it.
+    pub database: Option<Postgres>,
     /// The log's public key.
     pub log_key: LogKey,
     /// Holds `data/`, `secrets/` and the services' logs.
@@ -44,6 +77,90 @@ impl Registry {
     /// Starts the services with `PLIMSOLL_LOG` set to `log_level`.
     pub fn logging(validators: usize, log_level: &'static str) -> Self {
         Self::init(tempfile::tempdir().unwrap(), validators, log_level)
+    }
+
+    /// The same, on either back end.
+    pub fn backed_by(backend: Backend, validators: usize) -> Self {
+        if backend == Backend::File {
+            return Self::start(validators);
+        }
+        let database = Postgres::start();
+        let registry = Self::replicated(&database.url(), 1, validators);
+        Self { database: Some(database), ..registry }
+    }
+
+    /// With its journal at `url`, which the file `journal.url` keeps for every command.
+    pub fn replicated(url: &str, ledgers: usize, validators: usize) -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        fs::write(folder.path().join("journal.url"), url).unwrap();
+        let mut registry = Self::init(folder, 0, "info");
+        for number in 1..ledgers {
+            registry.replicas.push(registry.start_ledger(number, "127.0.0.1:0", &[]).unwrap());
+        }
+        (0..validators).for_each(|_| registry.add_validator("secrets/validator.token"));
+        registry.leader();
+        registry
+    }
+
+    /// Every ledger, by its number.
+    pub fn ledgers(&self) -> impl Iterator<Item = &Process> {
+        std::iter::once(&self.ledger).chain(&self.replicas)
+    }
+
+    /// One of them.
+    pub fn ledger_mut(&mut self, number: usize) -> &mut Process {
+        number.checked_sub(1).map_or(&mut self.ledger, |it| &mut self.replicas[it])
+    }
+
+    /// A ledger's data directory.
+    pub fn data_of(&self, number: usize) -> PathBuf {
+        self.path(&if number == 0 { "data".into() } else { format!("data-{number}") })
+    }
+
+    /// The number of the replica that last began to lead. It waits for one to have.
+    pub fn leader(&self) -> usize {
+        for _ in 0..6000 {
+            let began = self.ledgers().enumerate().filter_map(|(number, ledger)| {
+                Some((
+                    ledger.log().lines().rfind(|it| it.contains(": leading "))?.to_owned(),
+                    number,
+                ))
+            });
+            // Each line begins with its time.
+            if let Some((_, number)) = began.max() {
+                return number;
+            }
+            std::thread::sleep(Duration::from_millis(10));
+        }
+        panic!("no ledger leads:\n{}", self.ledger.log());
+    }
+
+    /// Starts a ledger again at its old address. The error is its log.
+    pub fn restart_replica(&mut self, number: usize) -> Result<(), String> {
+        self.restart_under(number, &[])
+    }
+
+    fn restart_under(&mut self, number: usize, wrapper: &[&str]) -> Result<(), String> {
+        self.ledger_mut(number).kill();
+        let address = self.ledger_mut(number).address.clone();
+        *self.ledger_mut(number) = self.start_ledger(number, &address, wrapper)?;
+        Ok(())
+    }
+
+    fn start_ledger(
+        &self,
+        number: usize,
+        address: &str,
+        wrapper: &[&str],
+    ) -> Result<Process, String> {
+        let suffix = if number == 0 { String::new() } else { format!("-{number}") };
+        let mut serve = self.ledger_command_under(wrapper, &["serve", "--listen", address]);
+        serve.env("PLIMSOLL_DATA", format!("data{suffix}"));
+        Process::start(&mut serve, self.path(&format!("ledger{suffix}.log")))
+    }
+
+    fn urls(&self) -> String {
+        self.ledgers().map(Process::url).collect::<Vec<_>>().join(",")
     }
 
     /// With one validator, and its data directory on `volume`.
@@ -66,7 +183,15 @@ impl Registry {
         let mut serve =
             ledger_command(&folder, log_level, &[], &["serve", "--listen", "127.0.0.1:0"]);
         let ledger = Process::start(&mut serve, folder.path().join("ledger.log")).unwrap();
-        let mut registry = Self { validators: Vec::new(), ledger, log_key, folder, log_level };
+        let mut registry = Self {
+            validators: Vec::new(),
+            ledger,
+            replicas: Vec::new(),
+            database: None,
+            log_key,
+            folder,
+            log_level,
+        };
         for _ in 0..validators {
             registry.add_validator("secrets/validator.token");
         }
@@ -75,7 +200,7 @@ impl Registry {
 
     /// Starts one more validator, with the token in `token`.
     pub fn add_validator(&mut self, token: &str) {
-        self.add_validator_of(&self.ledger.url(), token);
+        self.add_validator_of(&self.urls(), token);
     }
 
     /// The same, with another way to the ledger.
@@ -106,7 +231,7 @@ impl Registry {
     fn validator(&self, number: usize, arguments: &[&str]) -> Process {
         let mut command = command(&program("plimsoll-validator"));
         command.current_dir(&self.folder).env("PLIMSOLL_LOG", self.log_level).args(arguments);
-        command.env("PLIMSOLL_LEDGER", self.ledger.url());
+        command.env("PLIMSOLL_LEDGER", self.urls());
         Process::start(&mut command, self.path(&format!("validator-{number}.log"))).unwrap()
     }
 
@@ -162,10 +287,11 @@ impl Registry {
 
     /// The same, as the arguments of a command that takes its place, such as `env`.
     pub fn restart_ledger_under(&mut self, wrapper: &[&str]) -> Result<(), String> {
-        self.ledger.kill();
-        let arguments = ["serve", "--listen", &self.ledger.address];
-        let mut serve = self.ledger_command_under(wrapper, &arguments);
-        self.ledger = Process::start(&mut serve, self.path("ledger.log"))?;
+        self.restart_under(0, wrapper)?;
+        // A replica listens once while it waits for the lease, and again when it has it.
+        if self.database.is_some() {
+            self.ledger.await_unless_ended("listening", 2)?;
+        }
         Ok(())
     }
 
@@ -202,10 +328,11 @@ impl Registry {
         let folder = tempfile::tempdir().unwrap();
         fs::create_dir_all(folder.path().join("data")).unwrap();
         fs::create_dir_all(folder.path().join("secrets")).unwrap();
-        for name in ["data/journal", "data/log.json", "secrets/log.key", "secrets/validator.token"]
-        {
+        for name in ["data/journal", "secrets/log.key", "secrets/validator.token"] {
             fs::copy(self.path(name), folder.path().join(name)).unwrap();
         }
+        let identity = if self.database.is_some() { "data/replica.json" } else { "data/log.json" };
+        fs::copy(self.path(identity), folder.path().join("data/log.json")).unwrap();
         Self::serve(folder, self.log_key.clone(), 1, self.log_level)
     }
 
@@ -235,6 +362,8 @@ fn ledger_command(
     command.envs(
         folder.path().join("witnesses").exists().then_some(("PLIMSOLL_WITNESSES", "witnesses")),
     );
+    let url = fs::read_to_string(folder.path().join("journal.url"));
+    command.envs(url.ok().map(|url| ("PLIMSOLL_JOURNAL", url)));
     command
 }
 

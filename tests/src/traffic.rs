@@ -86,6 +86,13 @@ impl Traffic {
         }
     }
 
+    /// Waits until a document that is sent only now has been acknowledged.
+    pub async fn probe(&self, mut client: Client) {
+        let new = seal(&format!("probe-{}", fastrand::u64(..)));
+        let answered = tokio::time::timeout(PATIENCE, self.shared.submit(&mut client, &new)).await;
+        answered.expect("the registry takes no more writes");
+    }
+
     /// Waits until every document that was sent is answered. `meanwhile` is called all the time.
     pub async fn wind_down(&self, mut meanwhile: impl FnMut()) {
         self.shared.is_stopping.store(true, Ordering::Relaxed);

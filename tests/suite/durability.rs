@@ -3,15 +3,22 @@
 use std::fs;
 
 use plimsoll_tests::{
-    Process, Ran, Registry, User,
+    Backend, Process, Ran, Registry, User,
     documents::{attestation, hash, key, seal, start, superseding},
 };
 
 use crate::{receipt, submit};
 
+plimsoll_tests::on_both_backends!(
+    the_log_goes_on_after_a_torn_write_or_the_loss_of_its_index,
+    damage_to_acknowledged_data_is_never_served_or_cut_off,
+    a_journal_that_is_behind_its_index_stops_the_ledger,
+);
+
 /// A registry with a history in it, and a user who holds its receipt.
-async fn with_history() -> (Registry, User) {
-    let registry = Registry::start(1);
+async fn with_history(backend: Backend) -> (Registry, User) {
+    let registry = Registry::backed_by(backend, 1);
+    registry.await_serving().await;
     let (client, old) = (registry.client(0), seal("claim"));
     let new = superseding("claim", &old);
     for document in [&old, &new, &start(hash(&new), 1), &attestation(hash(&new), 1, "1")] {
@@ -28,9 +35,8 @@ fn edit(registry: &Registry, name: &str, change: impl FnOnce(&mut Vec<u8>)) {
     fs::write(registry.path(name), bytes).unwrap();
 }
 
-#[tokio::test]
-async fn the_log_goes_on_after_a_torn_write_or_the_loss_of_its_index() {
-    let (mut registry, user) = with_history().await;
+async fn the_log_goes_on_after_a_torn_write_or_the_loss_of_its_index(backend: Backend) {
+    let (mut registry, user) = with_history(backend).await;
     let mishaps: [fn(&Registry); 4] = [
         |_| {},
         |registry| edit(registry, "data/journal", |journal| journal.extend_from_within(..300)),
@@ -53,9 +59,8 @@ async fn the_log_goes_on_after_a_torn_write_or_the_loss_of_its_index() {
     assert!(registry.ledger.log().contains("rebuilding the index"));
 }
 
-#[tokio::test]
-async fn damage_to_acknowledged_data_is_never_served_or_cut_off() {
-    let (mut registry, user) = with_history().await;
+async fn damage_to_acknowledged_data_is_never_served_or_cut_off(backend: Backend) {
+    let (mut registry, user) = with_history(backend).await;
     edit(&registry, "data/journal", |journal| journal[900] ^= 1);
     user.refused("history receipt.json", "the journal is damaged at byte");
     edit(&registry, "data/journal", |journal| journal[100] ^= 1);
@@ -72,9 +77,8 @@ async fn damage_to_acknowledged_data_is_never_served_or_cut_off() {
     assert_eq!(fs::read(registry.path("data/journal")).unwrap(), before);
 }
 
-#[tokio::test]
-async fn a_journal_that_is_behind_its_index_stops_the_ledger() {
-    let (mut registry, _) = with_history().await;
+async fn a_journal_that_is_behind_its_index_stops_the_ledger(backend: Backend) {
+    let (mut registry, _) = with_history(backend).await;
     assert!(registry.ledger.terminate().success());
     edit(&registry, "data/journal", |journal| journal.truncate(journal.len() - 100));
     assert!(

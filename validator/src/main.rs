@@ -3,7 +3,10 @@
 use std::{net::SocketAddr, path::PathBuf, process::ExitCode};
 
 use clap::Parser;
-use plimsoll_service::{Listen, Logs, Remote, Roots, Token, monitor::Monitor, shutdown_on_signal};
+use plimsoll_proto::v1::ledger_server::SERVICE_NAME;
+use plimsoll_service::{
+    Listen, Logs, Remote, Roots, Token, connect_to_leader, monitor::Monitor, shutdown_on_signal,
+};
 use plimsoll_validator::AccessPolicy;
 
 #[global_allocator]
@@ -19,14 +22,15 @@ struct Options {
     /// Where to listen for clients
     #[arg(long, env = "PLIMSOLL_LISTEN", value_name = "ADDR", default_value = "127.0.0.1:7470")]
     listen: SocketAddr,
-    /// The ledger's address
+    /// The ledger's address. With replicas, give that of each: repeat this, or put commas between them
     #[arg(
         long,
         env = "PLIMSOLL_LEDGER",
         value_name = "URL",
+        value_delimiter = ',',
         default_value = "http://127.0.0.1:7471"
     )]
-    ledger: String,
+    ledger: Vec<String>,
     /// The file validator.token, which `plimsoll-ledger init` wrote
     #[arg(long, env = "PLIMSOLL_LEDGER_TOKEN", hide_env_values = true, value_name = "FILE")]
     ledger_token: PathBuf,
@@ -49,11 +53,14 @@ fn main() -> ExitCode {
     logs.run(async {
         monitor.start(&listener)?;
         let token = Some(Token::read(&ledger_token)?);
-        let ledger =
-            Remote::new(&ledger, &roots)?.with_token(token, listener.allow_insecure_network)?;
+        let ledgers = ledger.iter().map(|url| {
+            Remote::new(url.trim(), &roots)?
+                .with_token(token.clone(), listener.allow_insecure_network)
+        });
+        let ledger = connect_to_leader(ledgers.collect::<Result<_, _>>()?, SERVICE_NAME)?;
         let policy = policy.as_deref().map(AccessPolicy::follow).transpose()?;
         let listener = listener.bind(listen, policy.is_some())?;
-        let validator = plimsoll_validator::start(ledger.connect()?, policy, shutdown_on_signal()?);
+        let validator = plimsoll_validator::start(ledger, policy, shutdown_on_signal()?);
         validator.await.serve(&listener).await
     })
 }

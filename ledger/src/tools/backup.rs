@@ -14,10 +14,15 @@ use anyhow::{Context, Result, bail, ensure};
 use plimsoll_service::files::{self, Readers};
 use serde::{Deserialize, Serialize};
 
+use super::Source;
 use crate::{
     Data,
+    batch::Batch,
     directory::{Identity, json, listed, read_versioned},
+    error::Error,
+    guard,
     journal::{Committed, framed},
+    postgres::{Tables, exchange},
     scan::Scan,
 };
 
@@ -36,13 +41,13 @@ impl Manifest {
         path.exists().then(|| read_versioned(&path)).transpose()
     }
 
-    pub(super) fn scan(&self, backup: &Data) -> Result<Scan> {
+    pub(super) fn scan(&self, backup: &Data) -> Result<Scan<Committed>> {
         Ok(Scan::of(Committed::of(&backup.journal())?.up_to(self.bytes)))
     }
 
     /// `scan` has read all that there is.
-    pub(super) fn check_end(&self, scan: &Scan) -> Result<()> {
-        let (size, bytes) = (scan.frontier.size(), scan.batches.position());
+    pub(super) fn check_end(&self, scan: &Scan<Committed>) -> Result<()> {
+        let (size, bytes) = (scan.frontier.size(), scan.end.position);
         ensure!(
             (size, bytes) == (self.size, self.bytes),
             "the backup is damaged at byte {bytes}: it has {size} of its {} entries",
@@ -52,17 +57,65 @@ impl Manifest {
     }
 }
 
-/// Copies the log in `data` to a new folder, or adds to an earlier backup what that lacks.
-pub fn backup(data: &Data, to: &Path) -> Result<String> {
-    let (identity, backup) = (data.identity()?, Data { folder: to.to_owned() });
-    let earlier = Manifest::of(&backup)?;
+/// What a backup holds after a run, and any damage to the log for which it stood in.
+struct Copied {
+    size: u64,
+    bytes: u64,
+    mended: Option<Error>,
+}
+
+/// Copies a log to a new folder, or adds to an earlier backup what that lacks.
+pub fn backup(source: &Source, to: &Path) -> Result<String> {
+    let backup = &Data { folder: to.to_owned() };
+    match source {
+        Source::Folder(data) => {
+            let name = data.folder.display().to_string();
+            write(&name, &data.identity()?, backup, |journal, held| {
+                // Read first, so that no cosignature is of more entries than the backup has.
+                let companions = Companions::of(data)?;
+                let mut scan =
+                    Scan::of(Committed::of(&data.journal())?.with_spare(&backup.journal(), held)?);
+                copy_journal(&mut scan, journal, held)?;
+                companions.write(backup)?;
+                let (size, bytes) = (scan.frontier.size(), scan.end.position);
+                Ok(Copied { size, bytes, mended: scan.batches.mended })
+            })
+        }
+        Source::Database(database) => {
+            let tables = Tables::connect(database)?;
+            let identity = Identity::new(tables.log_key()?);
+            write("the database", &identity, backup, |journal, held| {
+                let end = tables.end(&identity.log_key)?;
+                tables.flush()?;
+                let mut scan = Scan::of(tables.batches(end));
+                copy_journal(&mut scan, journal, held)?;
+                for (_, head, note) in exchange::halts(&tables)? {
+                    guard::keep(&backup.halted(), &head, &note)?;
+                }
+                let size = scan.frontier.size();
+                exchange::pull_cosignatures(&tables, backup, size)?;
+                Ok(Copied { size, bytes: end, mended: None })
+            })
+        }
+    }
+}
+
+/// `fill` is given the backup's journal, and how much of it an earlier run wrote.
+fn write(
+    source: &str,
+    identity: &Identity,
+    backup: &Data,
+    fill: impl FnOnce(&File, u64) -> Result<Copied>,
+) -> Result<String> {
+    let to = &backup.folder;
+    let earlier = Manifest::of(backup)?;
     ensure!(
         earlier.is_some() || listed(to)?.is_empty(),
         "{} is neither empty nor a backup",
         to.display()
     );
     ensure!(
-        earlier.as_ref().is_none_or(|it| it.identity == identity),
+        earlier.as_ref().is_none_or(|it| it.identity == *identity),
         "{} is a backup of another log",
         to.display()
     );
@@ -83,20 +136,14 @@ pub fn backup(data: &Data, to: &Path) -> Result<String> {
             .open(backup.journal())?;
         journal.try_lock().context("another backup is writing to it")?;
         // Another run may have ended since the first look.
-        let held = Manifest::of(&backup)?.map_or(0, |it| it.bytes);
-        // Read first, so that no cosignature is of more entries than the backup has.
-        let companions = Companions::of(data)?;
-        let mut scan =
-            Scan::of(Committed::of(&data.journal())?.with_spare(&backup.journal(), held)?);
-        copy_journal(&mut scan, &journal, held)?;
-        companions.write(&backup)?;
-        let (size, bytes) = (scan.frontier.size(), scan.batches.position());
+        let held = Manifest::of(backup)?.map_or(0, |it| it.bytes);
+        let Copied { size, bytes, mended } = fill(&journal, held)?;
         publish(size, bytes)?;
         let outcome =
             format!("{} holds {size} entries; {} bytes were added", to.display(), bytes - held);
-        anyhow::Ok((outcome, scan.batches.mended))
+        anyhow::Ok((outcome, mended))
     };
-    let failed = || format!("cannot back {} up to {}", data.folder.display(), to.display());
+    let failed = || format!("cannot back {source} up to {}", to.display());
     match copy().with_context(failed)? {
         (outcome, None) => Ok(outcome),
         (outcome, Some(damage)) => {
@@ -106,7 +153,11 @@ pub fn backup(data: &Data, to: &Path) -> Result<String> {
 }
 
 /// Writes each batch to `copy` and syncs it. Its first `held` bytes are only compared.
-pub(super) fn copy_journal(scan: &mut Scan, mut copy: &File, held: u64) -> Result<()> {
+pub(super) fn copy_journal(
+    scan: &mut Scan<impl Iterator<Item = Result<Batch, Error>>>,
+    mut copy: &File,
+    held: u64,
+) -> Result<()> {
     while let Some(batch) = scan.next()? {
         let (position, bytes) = (batch.place().position, framed(&batch));
         if position >= held {
@@ -119,7 +170,7 @@ pub(super) fn copy_journal(scan: &mut Scan, mut copy: &File, held: u64) -> Resul
             );
         }
     }
-    let end = scan.batches.position();
+    let end = scan.end.position;
     ensure!(
         end >= held,
         "the backup has more than the log, which was rolled back; restore from it"

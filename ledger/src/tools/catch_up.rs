@@ -25,12 +25,12 @@ type Fetched = (Leaf, Vec<u8>, Vec<u8>);
 /// The mirror's checkpoint must be signed by one of `keys`, or by the key that the log has come to
 /// from its `first`.
 pub(super) fn catch_up(
-    mut log: Log,
+    log: &mut Log,
     mirror: &Source,
     guard: &Guard,
     first: &LogKey,
     keys: &[LogKey],
-) -> Result<Log> {
+) -> Result<()> {
     let (store, note) = (Arc::clone(&log.store), mirror.checkpoint("checkpoint")?);
     let note = note.context("it has no checkpoint")?;
     let changed = store.key_changes()?.last().and_then(|it| it.keys(first.name()));
@@ -39,7 +39,7 @@ pub(super) fn catch_up(
     guard.observe(&store, &note, Holder::Operator)?.ok();
     let own = store.signed().head;
     if head.size <= own.size {
-        return Ok(log);
+        return Ok(());
     }
     let tiles = TiledLog::open(mirror, head)?;
     ensure!(tiles.root_at(own.size)? == own.root, "it does not begin with this log's entries");
@@ -57,14 +57,14 @@ pub(super) fn catch_up(
             let is_last = matches!(leaf, Leaf::Tally(_));
             commit.push((leaf, bytes, document.transpose()?.unwrap_or_default()));
             if is_last {
-                log = append(log, &store, &std::mem::take(&mut commit))?;
+                append(log, &store, &std::mem::take(&mut commit))?;
             }
         }
     }
-    Ok(log)
+    Ok(())
 }
 
-fn append(log: Log, store: &Store, commit: &[Fetched]) -> Result<Log> {
+fn append(log: &mut Log, store: &Store, commit: &[Fetched]) -> Result<()> {
     let (mut draft, mut batch) = (Draft::new(&store.index)?, log.batch(0));
     let entries = Entries { store, commit, first: draft.progress.size };
     let mut record = None;

@@ -2,6 +2,7 @@
 
 mod backup;
 mod catch_up;
+mod database;
 mod fsck;
 mod restore;
 mod rotate;
@@ -13,7 +14,15 @@ use plimsoll_receipt::Receipt;
 use plimsoll_tlog::Checkpoint;
 
 pub use self::{backup::backup, fsck::fsck, restore::restore, rotate::rotate_key};
-use crate::directory::read;
+use crate::{Data, Database, directory::read};
+
+/// Where a command reads a log.
+pub enum Source {
+    /// A data directory, or for `fsck` a backup too.
+    Folder(Data),
+    /// The database of some replicas.
+    Database(Box<Database>),
+}
 
 /// A checkpoint that the operator knows of.
 struct Known<'a> {

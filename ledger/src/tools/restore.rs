@@ -15,22 +15,27 @@ use plimsoll_tlog::{Checkpoint, LogKey};
 use tokio_util::sync::CancellationToken;
 
 use super::{
+    Known,
     backup::{Companions, Manifest, copy_journal},
     catch_up::catch_up,
+    database::reconcile,
     known,
 };
 use crate::{
-    Data, Directories, Secrets,
-    directory::{Identity, create, json, listed},
+    Data, Database, Directories, Secrets,
+    directory::{Identity, Kind, create, json, listed},
     guard::{self, Guard, Holder},
     log::Log,
+    postgres::Tables,
     recovery::Trust,
 };
 
 /// Fills an empty data directory from a backup, and takes what any data directory lacks from a mirror.
+/// With a `database` the directory is a replica, and each then gets what it lacks from the other.
 /// It fails, and leaves the log read-only, unless that then contains each of `checkpoints`.
 pub fn restore(
     directories: &Directories,
+    database: Option<&Database>,
     from: Option<&Path>,
     mirror: Option<&str>,
     roots: &Roots,
@@ -38,6 +43,8 @@ pub fn restore(
 ) -> Result<String> {
     let Directories { data, secrets } = directories;
     let (folder, is_new) = (data.folder.display(), listed(&data.folder)?.is_empty());
+    let kind = Kind::of(database);
+    data.require(kind)?;
     let backup = from.map(|folder| {
         let backup = Data { folder: folder.to_owned() };
         let manifest =
@@ -50,11 +57,14 @@ pub fn restore(
         "{folder} is not empty; restore into a new directory, or leave out --from to let this one catch up"
     );
     let mirror = mirror.map(|it| Source::mirror(it, roots)).transpose()?;
-    let identity = match (&backup, &mirror) {
-        (Some((_, manifest)), _) => manifest.identity.clone(),
-        (None, Some(mirror)) if is_new => Identity::new(key_of(mirror, secrets)?),
+    let shared = database.map(|it| Tables::connect(it)?.first_key()).transpose()?.flatten();
+    let identity = match (&backup, &shared, &mirror) {
+        (Some((_, manifest)), ..) => manifest.identity.clone(),
+        (_, Some(key), _) if is_new => Identity::new(key.clone()),
+        (.., Some(mirror)) if is_new => Identity::new(key_of(mirror, secrets)?),
         _ => data.identity()?,
     };
+    ensure!(shared.is_none_or(|it| it == identity.log_key), "the database holds another log");
 
     let (origin, known) = (identity.log_key.name(), known(checkpoints)?);
     let keys: Vec<LogKey> = secrets.signers(origin)?.iter().map(|it| it.public().clone()).collect();
@@ -68,63 +78,67 @@ pub fn restore(
         })?;
     }
     if is_new {
-        let fill = || {
-            files::create_folder(&data.folder)?;
-            let journal = File::create_new(data.journal())?;
-            if let Some((backup, manifest)) = &backup {
-                let mut scan = manifest.scan(backup)?;
-                copy_journal(&mut scan, &journal, 0)?;
-                manifest.check_end(&scan)?;
-                Companions::of(backup)?.write(data)?;
-            }
-            for it in &known {
-                guard::keep(&data.halted(), &it.checkpoint.head, &it.note)?;
-            }
-            create(&data.identity_file(), &json(&identity), Readers::Anyone)
-        };
-        fill().with_context(|| format!("{folder} is no log; empty it before the next try"))?;
+        fill(data, backup.as_ref(), &known)
+            .and_then(|()| create(&data.identity_file(kind), &json(&identity), Readers::Anyone))
+            .with_context(|| format!("{folder} is no log; empty it before the next try"))?;
     }
 
-    let (log, _) = Log::open(data, Trust::Checked, CancellationToken::new())?;
-    let store = std::sync::Arc::clone(&log.store);
-    let observe = |guard: &Guard| {
-        known.iter().try_for_each(|it| guard.observe(&store, &it.note, Holder::Operator).map(drop))
-    };
+    let (mut log, _) = Log::open(data, Trust::Checked, CancellationToken::new())?;
+    let (store, guard) =
+        (std::sync::Arc::clone(&log.store), Guard::open(data, &log, keys.clone())?);
+    for it in &known {
+        guard.observe(&store, &it.note, Holder::Operator)?.ok();
+    }
     let restored = store.size();
     if let Some(mirror) = &mirror {
-        let guard = Guard::open(data, &store, keys.clone())?;
-        observe(&guard)?;
-        let caught_up = catch_up(log, mirror, &guard, &identity.log_key, &keys);
-        caught_up.with_context(|| format!("cannot catch up from {}", mirror.name()))?.close()?;
-    } else {
-        log.close()?;
+        catch_up(&mut log, mirror, &guard, &identity.log_key, &keys)
+            .with_context(|| format!("cannot catch up from {}", mirror.name()))?;
     }
-    let guard = Guard::open(data, &store, keys)?;
-    observe(&guard)?;
-    let (size, changes) = (store.size(), store.key_changes()?);
+    let (mirrored, changes) = (store.size() - restored, store.key_changes()?);
     // A mirror does not name the log's first key, but the first change does.
     if let Some([first, _]) =
         changes.first().and_then(|it| it.keys(origin)).filter(|it| it[0] != identity.log_key)
     {
         files::replace(
-            &data.identity_file(),
+            &data.identity_file(kind),
             json(&Identity::new(first)).as_bytes(),
             Readers::Anyone,
         )?;
     }
+    database.map(|database| reconcile(database, directories, &mut log)).transpose()?;
+    log.close()?;
+    let (size, kept) = (store.size(), guard::lift(data, &store)?);
     directories
         .keys(&store)
         .context("it cannot be served, not even read-only, until it has caught up")?;
-    if let Some(unmet) = guard.unmet().last() {
+    // One that could not be put on disk counts too.
+    let all = kept.into_iter().map(|(_, head)| head).chain(guard.unmet());
+    let unmet = all.filter(|it| !guard::is_met(&store, it).unwrap_or(false));
+    if let Some(unmet) = unmet.max_by_key(|it| it.size) {
         bail!(
             "{folder} has {size} entries and does not contain the checkpoint of size {}, so it is read-only; run `restore --mirror` on it with a mirror that has them",
             unmet.size
         );
     }
+    let has = if database.is_some() { "and the database have" } else { "has" };
     Ok(format!(
-        "{folder} has {size} entries, {} of them from a mirror, and can be served",
-        size - restored
+        "{folder} {has} {size} entries, {mirrored} of them from a mirror, and can be served"
     ))
+}
+
+/// All of a new data directory but its identity.
+fn fill(data: &Data, backup: Option<&(Data, Manifest)>, known: &[Known<'_>]) -> Result<()> {
+    files::create_folder(&data.folder)?;
+    let journal = File::create_new(data.journal())?;
+    if let Some((backup, manifest)) = backup {
+        let mut scan = manifest.scan(backup)?;
+        copy_journal(&mut scan, &journal, 0)?;
+        manifest.check_end(&scan)?;
+        Companions::of(backup)?.write(data)?;
+    }
+    Ok(known
+        .iter()
+        .try_for_each(|it| guard::keep(&data.halted(), &it.checkpoint.head, &it.note))?)
 }
 
 /// The key that a mirror has come to, among those in the secrets.

@@ -12,9 +12,18 @@ use plimsoll_service::{
 use plimsoll_tlog::{KeyChange, Leak, LogKey, Policy};
 use tokio_util::sync::CancellationToken;
 
+use super::database::take_over;
 use crate::{
-    Directories, directory::create, draft::Draft, guard::Guard, log::Log, recovery::Trust, secrets,
-    sequencer::Sequencer, writer::now,
+    Database, Directories,
+    directory::{Kind, create},
+    draft::Draft,
+    guard::{self, Guard},
+    log::Log,
+    postgres::{Tables, exchange},
+    recovery::Trust,
+    secrets,
+    sequencer::Sequencer,
+    writer::now,
 };
 
 /// Changes the log's key to the one in `log.next.key`, which is made if it is not there.
@@ -23,12 +32,19 @@ use crate::{
 /// change then names the checkpoints that it disowns, so that no loss of entries is passed over in silence.
 pub fn rotate_key(
     directories: &Directories,
+    database: Option<&Database>,
     witnesses: Option<&Policy>,
     roots: &Roots,
     leaked: bool,
 ) -> Result<LogKey> {
     let Directories { data, secrets } = directories;
-    let (log, _) = Log::open(data, Trust::Checked, CancellationToken::new())?;
+    let mut log = open(directories, database)?;
+    let term = log.term.clone();
+    // Followers must be let have the change before the secrets say that there was one.
+    let finish = |key: &LogKey, leaked| {
+        term.iter().try_for_each(|term| term.renew())?;
+        secrets.finish_change(key, leaked)
+    };
     let (store, next) = (Arc::clone(&log.store), secrets.next_key_file());
     let (keys, changes) = (directories.keys(&store)?, store.key_changes()?);
     let (old, origin) = (keys.current(), keys.current().public().name());
@@ -36,13 +52,13 @@ pub fn rotate_key(
         && next.exists()
         && secrets::signer(&next, origin)?.public() == old.public()
     {
-        secrets.finish_change(old.public(), last.leak.is_some())?;
+        finish(old.public(), last.leak.is_some())?;
         if last.leak.is_some() || !leaked {
             return Ok(old.public().clone());
         }
     }
 
-    let guard = Guard::open(data, &store, keys.heeded())?;
+    let guard = Guard::open(data, &log, keys.heeded())?;
     guard.ask_witnesses(&store, witnesses.map_or(&[], Policy::witnesses), roots)?;
     ensure!(
         leaked || guard.unmet().is_empty(),
@@ -70,11 +86,30 @@ pub fn rotate_key(
     let mut sequencer = Sequencer::new(Draft::new(&store.index)?, log.batch(0), now(), None);
     sequencer.change_key(|index, time| KeyChange::sign(index, time, [old, &new], leak))?;
     let (mut draft, batch) = sequencer.finish()?;
-    log.commit(&mut draft, &batch.expect("it has the change"), |_| String::new())?.close()?;
-    secrets.finish_change(new.public(), leaked)?;
-    Guard::open(data, &store, keys.heeded())?;
+    log.commit(&mut draft, &batch.expect("it has the change"), |_| String::new())?;
+    log.close()?;
+    finish(new.public(), leaked)?;
+    guard::lift(data, &store)?;
+    term.iter().try_for_each(|term| exchange::lift_halts(term, data, &store))?;
     tracing::warn!(
         "back up the secrets and the log now: an earlier backup lacks this change, and cannot be served without it"
     );
     Ok(new.public().clone())
+}
+
+/// A replica's log is given the lease, and all that the database has.
+fn open(Directories { data, .. }: &Directories, database: Option<&Database>) -> Result<Log> {
+    data.require(Kind::of(database))?;
+    let (mut log, _) = Log::open(data, Trust::Checked, CancellationToken::new())?;
+    if let Some(database) = database {
+        let (term, status) = take_over(Tables::connect(database)?, data, &mut log)?;
+        ensure!(
+            status.has_ours,
+            "the database lacks entries that {} has; run `restore --journal` first",
+            data.folder.display()
+        );
+        exchange::lift_halts(&term, data, &log.store)?;
+        log.term = Some(term);
+    }
+    Ok(log)
 }

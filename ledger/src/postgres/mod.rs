@@ -1,0 +1,17 @@
+//! The journal as tables in PostgreSQL, which several ledgers share. `docs/replicas.md` has the argument.
+//!
+//! Everything here blocks. After any failure a connection is of no more use, since what became of its
+//! last statement is unknown.
+
+mod database;
+pub(crate) mod exchange;
+mod fitness;
+mod lease;
+mod session;
+mod tables;
+
+pub use self::database::{Database, DatabaseOptions};
+pub(crate) use self::{
+    lease::{Term, Watch},
+    tables::{PAGE_BYTES, Status, Tables},
+};

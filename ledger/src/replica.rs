@@ -1,0 +1,192 @@
+//! A ledger whose journal is in PostgreSQL. It copies each batch into its own data directory, from which
+//! it serves every read, and takes over when the leader falls silent.
+
+use std::{
+    sync::Arc,
+    thread::sleep,
+    time::{Duration, Instant},
+};
+
+use anyhow::{Result, ensure};
+use metrics::gauge;
+use plimsoll_service::monitor;
+use plimsoll_tlog::LogKey;
+use tokio_util::sync::CancellationToken;
+
+use crate::{
+    Data, Database, Directories,
+    directory::{Kind, listed},
+    error::Error,
+    gauges::{self, as_sample},
+    guard,
+    log::Log,
+    postgres::{Status, Tables, Term, Watch, exchange},
+};
+
+/// Between two looks at the database.
+pub(crate) const POLL: Duration = Duration::from_millis(100);
+/// Between two exchanges of halts and cosignatures.
+pub(crate) const EXCHANGE: Duration = Duration::from_secs(1);
+
+/// Waits for the database, and makes an empty data directory a replica of its log. What waiting cannot
+/// put right is an error.
+pub(crate) fn join(database: &Database, data: &Data, stop: &CancellationToken) -> Result<()> {
+    let mut outage = Outage::default();
+    let first_key = loop {
+        match Tables::connect(database).and_then(|tables| tables.log_key()) {
+            _ if stop.is_cancelled() => return Ok(()),
+            Err(error @ Error::Database { may_pass: true, .. }) => outage.bear(&error),
+            found => break found?,
+        }
+    };
+    // A first try that was cut short leaves an empty journal.
+    let is_blank = |path: &std::path::PathBuf| {
+        *path == data.journal() && path.metadata().is_ok_and(|it| it.len() == 0)
+    };
+    if listed(&data.folder)?.iter().all(is_blank) {
+        std::fs::remove_file(data.journal()).ok();
+        tracing::info!("joining the log as a new replica");
+        return data.begin(Vec::new(), &first_key, Kind::Replica);
+    }
+    ensure!(
+        data.log_key()? == first_key,
+        "the database holds another log than {}",
+        data.folder.display()
+    );
+    Ok(())
+}
+
+/// A replica that is not leading.
+pub(crate) struct Follower {
+    database: Database,
+    directories: Directories,
+    first_key: LogKey,
+    watch: Watch,
+    /// When it last exchanged halts. `None` until it has caught up.
+    exchanged: Option<Instant>,
+    was_halted: bool,
+}
+
+impl Follower {
+    pub(crate) fn new(database: &Database, directories: &Directories) -> Result<Self> {
+        Ok(Self {
+            database: database.clone(),
+            first_key: directories.data.log_key()?,
+            directories: directories.clone(),
+            watch: Watch::default(),
+            exchanged: None,
+            was_halted: false,
+        })
+    }
+
+    /// Follows until `stop`, or until `log` has a term. The database may come and go meanwhile.
+    pub(crate) fn follow(&mut self, log: &mut Log, stop: &CancellationToken) -> Result<()> {
+        let mut outage = Outage::default();
+        while !stop.is_cancelled() && log.term.is_none() {
+            self.watch.forget();
+            self.exchanged = None;
+            let Err(error) = self.follow_connected(log, stop, &mut outage) else { continue };
+            match error.downcast_ref() {
+                Some(cause @ Error::Database { .. }) => outage.bear(cause),
+                _ => return Err(error),
+            }
+        }
+        Ok(())
+    }
+
+    fn follow_connected(
+        &mut self,
+        log: &mut Log,
+        stop: &CancellationToken,
+        outage: &mut Outage,
+    ) -> Result<()> {
+        let tables = Tables::connect(&self.database)?;
+        while !stop.is_cancelled() {
+            let status = tables.status(&self.first_key, log.next())?;
+            let is_vacant = self.watch.is_vacant(&status);
+            if status.has_ours && log.next().position < status.settled {
+                log.take(tables.page(log.next().position, status.settled)?)?;
+            }
+            let lag = status.settled.saturating_sub(log.next().position);
+            gauge!("plimsoll_replica_lag_bytes").set(as_sample(lag));
+            if status.has_ours && lag > 0 {
+                continue;
+            }
+            if self.exchanged.is_none_or(|it| it.elapsed() >= EXCHANGE) {
+                self.exchange(&tables, log, &status)?;
+                *outage = Outage::default();
+                monitor::set_ready(!stop.is_cancelled());
+            }
+            if is_vacant {
+                let Some(term) = self.watch.take(tables)? else { return Ok(()) };
+                return self.begin(&term, log);
+            }
+            sleep(POLL);
+        }
+        Ok(())
+    }
+
+    fn exchange(&mut self, tables: &Tables, log: &Log, status: &Status) -> Result<()> {
+        let (data, store) = (&self.directories.data, &*log.store);
+        let mut ahead = None;
+        // A replica that could not sign is better found out now than at a takeover.
+        if self.exchanged.replace(Instant::now()).is_none() || !status.has_ours {
+            let keys = self.directories.keys(store)?;
+            ahead = (!status.has_ours).then(|| keys.sign(&store.signed().head));
+            if status.has_ours {
+                tracing::info!(size = store.size(), "following");
+            }
+        }
+        let (unmet, _) = exchange::share_halts(tables, data, store, ahead.as_deref())?;
+        gauges::set_halted(!unmet.is_empty());
+        if !std::mem::replace(&mut self.was_halted, !unmet.is_empty())
+            && let Some(head) = unmet.last()
+        {
+            if status.has_ours {
+                guard::announce(head, store.size(), "another ledger");
+            } else {
+                tracing::error!(
+                    size = store.size(),
+                    "writes are halted: the database lacks entries that this ledger has, so it was rolled back; stop the ledgers and run `restore --journal` on the one that has most"
+                );
+            }
+        }
+        tables.check_settings()?;
+        Ok(exchange::swap_cosignatures(tables, data, store.size())?)
+    }
+
+    fn begin(&mut self, term: &Arc<Term>, log: &mut Log) -> Result<()> {
+        let status = level(term, log, &self.first_key)?;
+        self.exchange(&term.tables, log, &status)?;
+        if status.has_ours {
+            exchange::lift_halts(term, &self.directories.data, &log.store)?;
+        }
+        tracing::info!(size = log.store.size(), "leading");
+        (log.term, log.is_ahead) = (Some(Arc::clone(term)), !status.has_ours);
+        Ok(())
+    }
+}
+
+/// Takes all that the database has, unless it lacks some of `log`. Taking the lease has made that durable.
+pub(crate) fn level(term: &Term, log: &mut Log, first_key: &LogKey) -> Result<Status, Error> {
+    let status = term.tables.status(first_key, log.next())?;
+    term.settle(status.end);
+    while status.has_ours && log.next().position < status.end {
+        log.take(term.tables.page(log.next().position, status.end)?)?;
+    }
+    Ok(status)
+}
+
+/// A time without the database. Each new cause is logged once.
+#[derive(Default)]
+struct Outage(String);
+
+impl Outage {
+    fn bear(&mut self, error: &Error) {
+        monitor::set_ready(false);
+        if std::mem::replace(&mut self.0, error.cause()) != self.0 {
+            tracing::warn!(cause = self.0, "waiting for the database");
+        }
+        sleep(POLL * 2);
+    }
+}
