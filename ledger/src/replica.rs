@@ -2,6 +2,8 @@
 //! it serves every read, and takes over when the leader falls silent.
 
 use std::{
+    collections::HashSet,
+    path::PathBuf,
     sync::Arc,
     thread::sleep,
     time::{Duration, Instant},
@@ -31,7 +33,11 @@ pub(crate) const EXCHANGE: Duration = Duration::from_secs(1);
 /// Waits for the database, and makes an empty data directory a replica of its log. What waiting cannot
 /// put right is an error.
 pub(crate) fn join(database: &Database, data: &Data, stop: &CancellationToken) -> Result<()> {
-    let mut outage = Outage::default();
+    // A first try that was cut short leaves an empty journal.
+    let is_blank =
+        |path: &PathBuf| *path == data.journal() && path.metadata().is_ok_and(|it| it.len() == 0);
+    let is_new = listed(&data.folder)?.iter().all(is_blank);
+    let (own, mut outage) = ((!is_new).then(|| data.log_key()).transpose()?, Outage::default());
     let first_key = loop {
         match Tables::connect(database).and_then(|tables| tables.log_key()) {
             _ if stop.is_cancelled() => return Ok(()),
@@ -39,21 +45,13 @@ pub(crate) fn join(database: &Database, data: &Data, stop: &CancellationToken) -
             found => break found?,
         }
     };
-    // A first try that was cut short leaves an empty journal.
-    let is_blank = |path: &std::path::PathBuf| {
-        *path == data.journal() && path.metadata().is_ok_and(|it| it.len() == 0)
-    };
-    if listed(&data.folder)?.iter().all(is_blank) {
-        std::fs::remove_file(data.journal()).ok();
-        tracing::info!("joining the log as a new replica");
-        return data.begin(Vec::new(), &first_key, Kind::Replica);
+    if let Some(own) = own {
+        ensure!(own == first_key, "the database holds another log than {}", data.folder.display());
+        return Ok(());
     }
-    ensure!(
-        data.log_key()? == first_key,
-        "the database holds another log than {}",
-        data.folder.display()
-    );
-    Ok(())
+    tracing::info!("joining the log as a new replica");
+    std::fs::remove_file(data.journal()).ok();
+    data.begin(Vec::new(), &first_key, Kind::Replica)
 }
 
 /// A replica that is not leading.
@@ -179,13 +177,13 @@ pub(crate) fn level(term: &Term, log: &mut Log, first_key: &LogKey) -> Result<St
 
 /// A time without the database. Each new cause is logged once.
 #[derive(Default)]
-struct Outage(String);
+struct Outage(HashSet<String>);
 
 impl Outage {
     fn bear(&mut self, error: &Error) {
         monitor::set_ready(false);
-        if std::mem::replace(&mut self.0, error.cause()) != self.0 {
-            tracing::warn!(cause = self.0, "waiting for the database");
+        if self.0.insert(error.cause()) {
+            tracing::warn!(cause = error.cause(), "waiting for the database");
         }
         sleep(POLL * 2);
     }

@@ -130,7 +130,7 @@ async fn a_new_replica_takes_nothing_that_was_changed_in_the_database() {
     write(&registry, Promises::default(), 10).await;
     let database = registry.database.as_ref().unwrap();
     database.sql("CREATE TABLE sound AS TABLE plimsoll_journal");
-    let flip = "set_byte(batch, 400, get_byte(batch, 400) # 1)";
+    let flip = "set_byte(batch, 700, get_byte(batch, 700) # 1)";
     let summed = format!("substr({flip}, 1, length(batch) - 32)");
     for (number, (change, cause)) in [
         (format!("UPDATE plimsoll_journal SET batch = {flip}"), "fails its checksum"),

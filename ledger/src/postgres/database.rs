@@ -77,15 +77,12 @@ fn parse(url: &str) -> Result<Config> {
         "it is not a postgres:// URL"
     );
     ensure!(!url.contains("sslrootcert="), "in place of sslrootcert, pass --journal-ca-file");
+    // The rest of such a password would be taken for a host, and sent to the name server.
+    ensure!(url.matches('@').count() <= 1, "write an @ in a name or a password as %40");
     // Whenever there is TLS, the certificate and its name are checked.
     let url = url.replace("sslmode=verify-full", "sslmode=require");
-    let mut config: Config = url.replace("sslmode=verify-ca", "sslmode=require").parse().map_err(
-        // An option that is unknown may be the tail of a password with a bare `@` in it.
-        |error| match cause(&error) {
-            _ if url.matches('@').count() > 1 => anyhow!("write an @ in a password as %40"),
-            cause => anyhow!(cause),
-        },
-    )?;
+    let url = url.replace("sslmode=verify-ca", "sslmode=require");
+    let mut config: Config = url.parse().map_err(|error| anyhow!(cause(&error)))?;
     let is_near = |host: &Host| match host {
         Host::Tcp(name) => {
             name == "localhost" || name.parse().is_ok_and(|it: IpAddr| it.is_loopback())
