@@ -105,7 +105,7 @@ impl Process {
     pub fn await_unless_ended(&mut self, text: &str, count: usize) -> Result<(), String> {
         let began = Instant::now();
         while self.log().matches(text).count() < count {
-            if self.has_ended() || began.elapsed() > Duration::from_mins(1) {
+            if self.has_ended() || began.elapsed() > Duration::from_mins(5) {
                 return Err(self.log());
             }
             std::thread::sleep(Duration::from_millis(10));

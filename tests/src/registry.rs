@@ -82,10 +82,16 @@ impl Registry {
     /// The same, on either back end.
     pub fn backed_by(backend: Backend, validators: usize) -> Self {
         if backend == Backend::File {
-            return Self::start(validators);
+            Self::start(validators)
+        } else {
+            Self::on_postgres(1, validators)
         }
+    }
+
+    /// With its journal in a new server.
+    pub fn on_postgres(ledgers: usize, validators: usize) -> Self {
         let database = Postgres::start();
-        let registry = Self::replicated(&database.url(), 1, validators);
+        let registry = Self::replicated(&database.url(), ledgers, validators);
         Self { database: Some(database), ..registry }
     }
 

@@ -53,6 +53,22 @@ pub(crate) async fn time_slow(registry: &mut Registry, user: &User) {
         median(&format!("`plimsoll-ledger {command}`"), 1, async || registry.done(command)).await;
     }
     registry.ledger.kill();
+    if let Some(database) = &registry.database {
+        database.copy("template0", "log");
+        let restore = format!(
+            "restore --data moved --from backup --checkpoint {}",
+            user.path("copy/checkpoint").display()
+        );
+        median("`plimsoll-ledger restore` into an empty database", 1, async || {
+            registry.done(&restore)
+        })
+        .await;
+        fs::remove_dir_all(registry.path("data")).unwrap();
+        return median("a new replica, until it leads", 1, async || {
+            registry.restart_ledger().unwrap()
+        })
+        .await;
+    }
     fs::remove_dir_all(registry.path("data/index")).unwrap();
     median("a start with no index", 1, async || registry.restart_ledger().unwrap()).await;
 }

@@ -41,6 +41,9 @@ struct Options {
     /// Give each seal its own name, and one of many authors, models and datasets
     #[arg(long)]
     varied: bool,
+    /// Keep the journal in a new PostgreSQL server, with so many ledgers
+    #[arg(long, value_name = "LEDGERS", num_args = 0..=1, default_missing_value = "1")]
+    postgres: Option<usize>,
     /// Give the ledger a witness
     #[arg(long)]
     witness: Option<Witnessing>,
@@ -111,7 +114,9 @@ async fn main() {
 }
 
 async fn measure(workload: Workload, entries: u64, options: &Options) {
-    let (mut registry, in_flight) = (Registry::start(1), options.in_flight);
+    let mut registry =
+        options.postgres.map_or_else(|| Registry::start(1), |it| Registry::on_postgres(it, 1));
+    let in_flight = options.in_flight;
     let witness = options.witness.map(|state| {
         let mut witness = Witness::start("witness.example.org", &registry.log_key);
         registry.ask_witnesses(&witness.policy());
@@ -142,7 +147,12 @@ async fn measure(workload: Workload, entries: u64, options: &Options) {
     };
     send::streamed(registry.client(0), documents.seals(0..seals), in_flight).await;
     let name = workload.to_possible_value().unwrap();
-    let services = [registry.validators[0].id(), registry.ledger.id()];
+    let mut services: Vec<_> =
+        registry.validators.iter().chain(registry.ledgers()).map(Process::id).collect();
+    if let Some(database) = &registry.database {
+        let backends = database.sql("SELECT pid FROM pg_stat_activity WHERE usename = 'ledger'");
+        services.extend(backends.lines().map(|it| it.parse::<u32>().unwrap()));
+    }
     for round in (0..entries).step_by(usize::try_from(ROUND).unwrap()) {
         let round = round..entries.min(round + ROUND);
         let end = round.end;
