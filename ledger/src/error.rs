@@ -18,6 +18,9 @@ pub(crate) enum Error {
     /// With `may_pass`, it is down, slow or led by another; without, only an operator can help.
     #[error("the database: {cause}")]
     Database { cause: String, may_pass: bool },
+    /// The one failure of a write after which its connection may go on.
+    #[error("the database's disk is full")]
+    DatabaseFull,
 }
 
 impl Error {
@@ -27,6 +30,10 @@ impl Error {
 
     pub(crate) fn unfit(cause: impl Into<String>) -> Self {
         Self::Database { cause: cause.into(), may_pass: false }
+    }
+
+    pub(crate) fn is_of_database(&self) -> bool {
+        matches!(self, Self::Database { .. } | Self::DatabaseFull)
     }
 
     /// Its text, where it is already said to be the database's.

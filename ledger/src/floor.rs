@@ -10,6 +10,7 @@ use crate::{Data, error::Result};
 
 /// Room for what the index has yet to write; and no more than a laptop can spare.
 const DEFAULT_BYTES: std::ops::RangeInclusive<u64> = 16 << 20..=256 << 20;
+const ROOM_BYTES: u64 = 8 << 20;
 
 #[derive(Clone)]
 pub(crate) struct Floor {
@@ -32,6 +33,16 @@ impl Floor {
 
     pub(crate) fn free(&self) -> io::Result<u64> {
         free_beside(&self.volume)
+    }
+
+    /// Whether the largest batch would be taken. A replica with less lets another lead.
+    pub(crate) fn has_room(&self) -> bool {
+        self.free().is_ok_and(|free| free >= self.bytes + ROOM_BYTES)
+    }
+
+    /// Whether a follower must stop. It may use half of what is kept free, to reach a leader that has stopped.
+    pub(crate) fn stops_copying(&self) -> io::Result<bool> {
+        Ok(self.free()? < self.bytes / 2)
     }
 
     /// Why `needed` more bytes may not be written, if they may not.

@@ -66,6 +66,8 @@ const LANES: [Lane; 3] = [
 /// Reads that run at once. Each has a thread, and each thread its own heap.
 const READERS: usize = 4;
 
+const NOT_THE_LEADER: &str = "this ledger is not the leader";
+
 type Reply<T> = Result<Response<T>, Status>;
 
 pub(crate) async fn service(
@@ -106,7 +108,7 @@ struct Standby;
 
 impl Door for Standby {
     fn admit(&self, _: &mut Parts) -> Admission {
-        turn_away(Code::Unavailable, "this ledger is not the leader")
+        turn_away(Code::Unavailable, NOT_THE_LEADER)
     }
 }
 
@@ -382,6 +384,9 @@ fn invalid(field: &'static str) -> impl Fn(Malformed) -> Status {
 
 impl From<Error> for Status {
     fn from(error: Error) -> Self {
+        if error.is_of_database() {
+            return Self::unavailable(NOT_THE_LEADER);
+        }
         tracing::error!(%error, "a read failed");
         match error {
             Error::Damaged { .. } => {

@@ -78,6 +78,8 @@ impl Guard {
         if store.reproduces(&head)? {
             return Ok(Ok(true));
         }
+        // Once the lease has run out, it may be a successor's. That one is shown it in its turn.
+        self.term.iter().try_for_each(|term| term.check())?;
         let room = if let Holder::Client = holder { MOST_FROM_CLIENTS } else { MOST };
         let (size, mut unmet) = (store.size(), self.lock());
         let is_new = unmet.len() < room && unmet.iter().all(|(known, _)| *known != head);

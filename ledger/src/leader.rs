@@ -46,8 +46,13 @@ impl Leader {
             let keys = Arc::new(paths.keys(&log.store)?);
             let guard = Guard::open(&paths.data, &log, keys.heeded())?;
             guard.remind(&log.store);
-            if let Some(policy) = &chosen.witnesses {
-                guard.ask_witnesses(&log.store, policy.witnesses(), &chosen.roots)?;
+            let is_successor = log.term.as_ref().is_some_and(|it| it.is_successor);
+            if let Some(policy) = chosen.witnesses.as_ref().filter(|_| !is_successor) {
+                match guard.ask_witnesses(&log.store, policy.witnesses(), &chosen.roots) {
+                    // Its term is over, so it will not write.
+                    Err(error) if error.is_of_database() => {}
+                    asked => asked?,
+                }
             }
             let floor = Floor::of(&paths.data, chosen.min_free)?;
             anyhow::Ok(Writer::new(log, keys, Arc::new(guard), floor, chosen.policy)?)
@@ -71,10 +76,10 @@ impl Leader {
         if let Some(term) = writer.term() {
             greetings = GREETINGS * 2;
             let (term, store, data) = (Arc::clone(term), Arc::clone(store), data.clone());
-            let stop_serving = stop.clone().drop_guard();
+            let (stop_serving, floor) = (stop.clone().drop_guard(), writer.floor.clone());
             tokio::spawn(stop.clone().run_until_cancelled_owned(async move {
                 let _stop_serving = stop_serving;
-                term.ended.run_until_cancelled(tend(&term, &store, &data)).await
+                term.ended.run_until_cancelled(tend(&term, &store, &data, &floor)).await
             }));
         }
         let writer = spawn_blocking(move || {
@@ -100,12 +105,19 @@ async fn wake(queue: Queue, mut policy: Current<LedgerPolicy>) {
     }
 }
 
-/// Watches the database's settings, and passes the cosignatures on to the followers.
-async fn tend(term: &Arc<Term>, store: &Store, data: &Data) {
+/// Watches the database's settings, and passes the cosignatures on to the followers. When the disk fills,
+/// it gives up the lease once; if no other has room, one of them serves the reads.
+async fn tend(term: &Arc<Term>, store: &Store, data: &Data, floor: &Floor) {
+    let mut had_room = floor.has_room();
     loop {
         sleep(EXCHANGE).await;
         let (term, size, data) = (Arc::clone(term), store.size(), data.clone());
+        let has_filled = std::mem::replace(&mut had_room, floor.has_room()) && !had_room;
         let once = move || {
+            if has_filled {
+                tracing::warn!(cause = "the data volume is nearly full", "no longer leading");
+                return term.release();
+            }
             let checked = term.tables.check_settings();
             term.heed(checked.and_then(|()| exchange::push_cosignatures(&term.tables, &data, size)))
         };

@@ -79,10 +79,8 @@ impl Log {
         let mut frontier = self.frontier.clone();
         let head = batch.extend(&mut frontier).ok_or_else(inconsistent)?;
         let batches = std::slice::from_ref(batch);
-        match &self.term {
-            Some(term) => term.append(batches, || self.journal.append(batches))?,
-            None => self.journal.append(batches)?,
-        }
+        self.term.iter().try_for_each(|term| term.append(batches))?;
+        self.journal.append(batches)?;
         self.frontier = frontier;
         self.apply(draft, batch, || Signed { checkpoint: sign(&head), head })
     }

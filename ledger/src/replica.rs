@@ -16,19 +16,23 @@ use plimsoll_tlog::LogKey;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    Data, Database, Directories,
+    Data, Database, Directories, Settings,
     directory::{Kind, listed},
     error::Error,
+    floor::Floor,
     gauges::{self, as_sample},
     guard,
     log::Log,
     postgres::{Status, Tables, Term, Watch, exchange},
+    witnessing,
 };
 
 /// Between two looks at the database.
 pub(crate) const POLL: Duration = Duration::from_millis(100);
 /// Between two exchanges of halts and cosignatures.
 pub(crate) const EXCHANGE: Duration = Duration::from_secs(1);
+/// A replica that is short of room lets the others go first, by this much.
+const DEFERENCE: Duration = Duration::from_secs(1);
 
 /// Waits for the database, and makes an empty data directory a replica of its log. What waiting cannot
 /// put right is an error.
@@ -59,6 +63,7 @@ pub(crate) struct Follower {
     database: Database,
     directories: Directories,
     first_key: LogKey,
+    floor: Floor,
     watch: Watch,
     /// When it last exchanged halts. `None` until it has caught up.
     exchanged: Option<Instant>,
@@ -66,8 +71,19 @@ pub(crate) struct Follower {
 }
 
 impl Follower {
-    pub(crate) fn new(database: &Database, directories: &Directories) -> Result<Self> {
+    pub(crate) fn new(
+        database: &Database,
+        directories: &Directories,
+        settings: &Settings,
+    ) -> Result<Self> {
+        // What a replica would need to lead is better found missing now than at a takeover.
+        directories.secrets.token()?;
+        settings
+            .witnesses
+            .iter()
+            .try_for_each(|it| witnessing::links(it, &settings.roots).map(drop))?;
         Ok(Self {
+            floor: Floor::of(&directories.data, settings.min_free)?,
             database: database.clone(),
             first_key: directories.data.log_key()?,
             directories: directories.clone(),
@@ -85,7 +101,7 @@ impl Follower {
             self.exchanged = None;
             let Err(error) = self.follow_connected(log, stop, &mut outage) else { continue };
             match error.downcast_ref() {
-                Some(cause @ Error::Database { .. }) => outage.bear(cause),
+                Some(cause) if Error::is_of_database(cause) => outage.bear(cause),
                 _ => return Err(error),
             }
         }
@@ -101,9 +117,13 @@ impl Follower {
         let tables = Tables::connect(&self.database)?;
         while !stop.is_cancelled() {
             let status = tables.status(&self.first_key, log.next())?;
-            let is_vacant = self.watch.is_vacant(&status);
+            let vacancy = self.watch.vacancy(&status);
             if status.has_ours && log.next().position < status.settled {
-                log.take(tables.page(log.next().position, status.settled)?)?;
+                if self.floor.stops_copying().map_err(Error::Disk)? {
+                    outage.bear_with("waiting for room", "the data volume is nearly full".into());
+                } else {
+                    log.take(tables.page(log.next().position, status.settled)?)?;
+                }
             }
             let lag = status.settled.saturating_sub(log.next().position);
             gauge!("plimsoll_replica_lag_bytes").set(as_sample(lag));
@@ -115,9 +135,11 @@ impl Follower {
                 *outage = Outage::default();
                 monitor::set_ready(!stop.is_cancelled());
             }
-            if is_vacant {
-                let Some(term) = self.watch.take(tables)? else { return Ok(()) };
-                return self.begin(&term, log);
+            if vacancy.is_some_and(|it| it >= DEFERENCE || self.floor.has_room()) {
+                let Some(term) = self.watch.take(tables, self.database.lease)? else {
+                    return Ok(());
+                };
+                return term.unless_stuck(|| self.begin(&term, log));
             }
             sleep(POLL);
         }
@@ -126,8 +148,13 @@ impl Follower {
 
     fn exchange(&mut self, tables: &Tables, log: &Log, status: &Status) -> Result<()> {
         let (data, store) = (&self.directories.data, &*log.store);
+        ensure!(
+            status.has_ours || !tables.has_root(log.next().position, &store.signed().head.root)?,
+            "the database has this ledger's entries in other bytes, as it was restored from a mirror; empty {}, and it will catch up",
+            data.folder.display()
+        );
         let mut ahead = None;
-        // A replica that could not sign is better found out now than at a takeover.
+        // Which key it needs is known only once it has caught up.
         if self.exchanged.replace(Instant::now()).is_none() || !status.has_ours {
             let keys = self.directories.keys(store)?;
             ahead = (!status.has_ours).then(|| keys.sign(&store.signed().head));
@@ -145,7 +172,7 @@ impl Follower {
             } else {
                 tracing::error!(
                     size = store.size(),
-                    "writes are halted: the database lacks entries that this ledger has, so it was rolled back; stop the ledgers and run `restore --journal` on the one that has most"
+                    "writes are halted: the database lacks entries that this ledger has, so it was rolled back; stop the ledgers and run `restore --journal URL --checkpoint FILE` on the one that has most"
                 );
             }
         }
@@ -175,15 +202,20 @@ pub(crate) fn level(term: &Term, log: &mut Log, first_key: &LogKey) -> Result<St
     Ok(status)
 }
 
-/// A time without the database. Each new cause is logged once.
+/// A time in which it cannot follow. Each new cause is logged once.
 #[derive(Default)]
 struct Outage(HashSet<String>);
 
 impl Outage {
     fn bear(&mut self, error: &Error) {
+        self.bear_with("waiting for the database", error.cause());
+    }
+
+    fn bear_with(&mut self, message: &str, cause: String) {
         monitor::set_ready(false);
-        if self.0.insert(error.cause()) {
-            tracing::warn!(cause = error.cause(), "waiting for the database");
+        if !self.0.contains(&cause) {
+            tracing::warn!(cause, "{message}");
+            self.0.insert(cause);
         }
         sleep(POLL * 2);
     }

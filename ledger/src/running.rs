@@ -28,6 +28,8 @@ use crate::{
 
 /// Between a fault and the recovery, so that a disk which keeps failing is not hammered.
 const PAUSE: Duration = Duration::from_millis(250);
+/// At shutdown, what a replica gives its last replies. No other can lead until it has stopped.
+const HANDOVER: Duration = Duration::from_millis(500);
 const RELEASE: Duration = Duration::from_secs(30);
 
 /// How a ledger is run.
@@ -117,7 +119,7 @@ impl<E: Into<anyhow::Error>> From<E> for Ended {
 
 impl Run<'_> {
     async fn replicate(&self, mut log: Log, database: &Database) -> Result<Log, Ended> {
-        let mut follower = Follower::new(database, self.directories)?;
+        let mut follower = Follower::new(database, self.directories, self.settings)?;
         while !self.stop.is_cancelled() {
             (follower, log) = self.follow(follower, log).await?;
             let Some(term) = log.term.clone() else { break };
@@ -153,6 +155,7 @@ impl Run<'_> {
 
     async fn lead(&self, log: Log) -> Result<Log, Ended> {
         let stop = self.stop.child_token();
+        let grace = log.term.as_ref().map_or(Duration::MAX, |_| HANDOVER);
         let starting = Leader::start(log, self.directories, self.settings, stop.clone());
         let started = self.shutdown.run_until_cancelled(starting).await;
         let (leader, service) = started.ok_or(Ended::Shutdown)??;
@@ -161,7 +164,7 @@ impl Run<'_> {
         // After a fault no reply is worth waiting for: the validators will ask again.
         let faulted = async {
             stop.cancelled().await;
-            sleep(if self.shutdown.is_cancelled() { Duration::MAX } else { PAUSE }).await;
+            sleep(if self.shutdown.is_cancelled() { grace } else { PAUSE }).await;
         };
         let served = tokio::select! {
             served = service.serve(self.listener) => served,

@@ -43,11 +43,7 @@ pub(crate) fn start(
     folder: &Path,
     shutdown: &CancellationToken,
 ) -> anyhow::Result<Arc<Cosigned>> {
-    let reachable = policy.witnesses().iter().filter_map(|it| Some((it.clone(), it.url.as_ref()?)));
-    let links: Vec<_> = reachable
-        .map(|(witness, url)| Ok((witness, Http::new(&Remote::new(url, roots)?, PATIENCE)?)))
-        .collect::<anyhow::Result<_>>()?;
-    ensure!(!links.is_empty(), "--witnesses: no `witness` line has a URL");
+    let links = links(&policy, roots)?;
     let (store, keys) = (writer.store(), Arc::clone(&writer.keys));
     let cosigned = Cosigned::open(folder, policy, Arc::clone(store), keys);
     let cosigned = Arc::new(cosigned.with_context(|| folder.display().to_string())?);
@@ -73,6 +69,16 @@ pub(crate) fn start(
         target,
     )));
     Ok(cosigned)
+}
+
+/// The way to each witness that has a URL.
+pub(crate) fn links(policy: &Policy, roots: &Roots) -> anyhow::Result<Vec<(Witness, Http)>> {
+    let reachable = policy.witnesses().iter().filter_map(|it| Some((it.clone(), it.url.as_ref()?)));
+    let links: Vec<_> = reachable
+        .map(|(witness, url)| Ok((witness, Http::new(&Remote::new(url, roots)?, PATIENCE)?)))
+        .collect::<anyhow::Result<_>>()?;
+    ensure!(!links.is_empty(), "--witnesses: no `witness` line has a URL");
+    Ok(links)
 }
 
 async fn rounds(store: Arc<Store>, cosigned: Arc<Cosigned>, target: watch::Sender<Signed>) {

@@ -10,11 +10,12 @@ use std::{
 };
 
 use plimsoll_canon::Digest;
-use plimsoll_proto::v1::{AppendResponse, Decision, ProvenLeaf};
+use plimsoll_proto::v1::{AppendResponse, Decision, ProvenLeaf, Refusal};
 use plimsoll_receipt::Roster;
 use plimsoll_service::{Allowance, Current, monitor};
 use plimsoll_tlog::{Action, Entry, Time};
 use tokio::sync::{OwnedSemaphorePermit, mpsc, oneshot};
+use tonic::Code;
 
 use crate::{
     authority::Switches,
@@ -138,8 +139,12 @@ impl Writer {
                     next = queued;
                 }
             }
-            match self.commit(jobs, bytes) {
-                Err(Error::Database { .. }) => break,
+            let committed = match self.term().cloned() {
+                Some(term) => term.unless_stuck(|| self.commit_in(&term, &mut jobs, bytes)),
+                None => self.commit(&mut jobs, bytes, None),
+            };
+            match committed {
+                Err(error) if error.is_of_database() => break,
                 committed => committed?,
             }
         }
@@ -158,11 +163,24 @@ impl Writer {
         teams::changes(&self.log.store.index, &policy)
     }
 
-    fn commit(&mut self, jobs: Vec<Job>, bytes: usize) -> Result<()> {
+    fn commit_in(&mut self, term: &Term, jobs: &mut Vec<Job>, bytes: usize) -> Result<()> {
         // A refusal writes nothing, so the database would not stop one from a leader that is no more.
-        self.term().map_or(Ok(()), |term| term.check())?;
+        term.check()?;
+        match self.commit(jobs, bytes, None) {
+            Err(full @ Error::DatabaseFull) => {
+                self.policy.iter_mut().for_each(Current::mark_changed);
+                let message = format!("{full}; nothing new is logged until it has room");
+                let refusal = Refusal::new(Code::ResourceExhausted, message);
+                self.commit(jobs, bytes, Some(refusal.because(Refusal::DISK_FULL)))
+            }
+            committed => committed,
+        }
+    }
+
+    /// Answers `jobs`, unless it fails. With `closed`, nothing is appended.
+    fn commit(&mut self, jobs: &mut Vec<Job>, bytes: usize, closed: Option<Refusal>) -> Result<()> {
         let store = Arc::clone(self.store());
-        let closed = self.guard.refusal().or(self.floor.refusal(bytes)?);
+        let closed = self.guard.refusal().or(self.floor.refusal(bytes)?).or(closed);
         // While nothing can be appended a change of policy waits, and no write passes it.
         let rosters = if closed.is_none() { self.adopt_policy()? } else { Vec::new() };
         let mut sequencer =
@@ -218,7 +236,7 @@ impl Writer {
             Ruling::Admissible => Ok(Decision::default()),
             Ruling::Refused(refusal) => Ok(refused(refusal)),
         });
-        for job in jobs {
+        for job in jobs.drain(..) {
             let decisions: Vec<_> =
                 decisions.by_ref().take(job.submissions.len()).collect::<Result<_>>()?;
             report(&job.submissions, &decisions);

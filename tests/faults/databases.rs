@@ -74,6 +74,71 @@ async fn a_failover_that_loses_entries_halts_every_ledger_until_one_gives_them_b
 
 #[tokio::test(flavor = "multi_thread")]
 #[ignore = "needs PostgreSQL"]
+async fn an_old_primary_that_comes_back_gets_no_leader() {
+    let mut old = Postgres::start();
+    let new = old.standby(false);
+    let mut registry = Registry::replicated(&either(&old, &new), 1, 1);
+    let promises = write(&registry, Promises::default(), 5).await;
+    old.stop();
+    new.promote();
+    let promises = write(&registry, promises, 5).await;
+    old.resume();
+    registry.refused("fsck", "shut down the old primary");
+    new.sql("SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE usename = 'ledger'");
+    registry.ledger.await_log("shut down the old primary");
+    old.stop();
+    let promises = write(&registry, promises, 5).await;
+
+    // One server under two names is no such case.
+    fs::write(
+        registry.path("journal.url"),
+        new.url().replace('@', &format!("@localhost:{},", new.port)),
+    )
+    .unwrap();
+    registry.restart_ledger().unwrap();
+    write(&registry, promises, 5).await.judge(&registry).unwrap();
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs PostgreSQL"]
+async fn a_database_that_is_full_refuses_writes_alone_and_a_slow_one_needs_a_longer_lease() {
+    let mut registry = Registry::backed_by(Backend::Postgres, 1);
+    let database = registry.database.take().unwrap();
+    let promises = write(&registry, Promises::default(), 5).await;
+    database.before("INSERT ON plimsoll_journal", Some("RAISE disk_full"));
+    let refusal = registry.client(0).submit(signed(&seal("new"), &key(1))).await.unwrap_err();
+    assert!(
+        refusal.code() == Code::ResourceExhausted && refusal.message().contains("database's disk")
+    );
+    let replay = registry.client(0).submit(promises.replies[0].0.clone()).await.unwrap();
+    assert!(replay.get_ref().duplicate && !registry.ledger.log().contains("no longer leading"));
+
+    registry.ledger.terminate();
+    database.before("UPDATE ON plimsoll_log", Some("PERFORM pg_sleep(1.4)"));
+    registry.restart_ledger_under(&["env", "PLIMSOLL_LEASE=30"]).unwrap();
+    let promises = write(&registry, promises, 1).await;
+    database.before("", None);
+    promises.judge(&registry).unwrap();
+    assert!(!registry.ledger.log().contains("no longer leading"));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs PostgreSQL"]
+async fn a_replica_with_the_same_entries_under_other_labels_makes_way_and_halts_nothing() {
+    let mut registry = Registry::backed_by(Backend::Postgres, 1);
+    registry.await_serving().await;
+    registry.client(0).submit(signed(&seal("Claim"), &key(1))).await.unwrap();
+    registry.ledger.terminate();
+    let database = registry.database.as_ref().unwrap();
+    let label = "overlay(batch PLACING 'x' FROM position('claim\\000' IN batch))";
+    let summed = format!("substr({label}, 1, length(batch) - 32)");
+    database.sql(&format!("UPDATE plimsoll_journal SET batch = {summed} || sha256({summed}), checksum = sha256({summed})"));
+    registry.refused(SERVE, "in other bytes");
+    registry.done("fsck");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs PostgreSQL"]
 async fn a_log_moves_into_the_database_and_out_again_with_its_receipts_and_cosignatures() {
     let (database, mut registry) = (Postgres::start(), Registry::start(1));
     let witness = Witness::start("w", &registry.log_key);
@@ -165,6 +230,7 @@ async fn settings_that_can_lose_a_commit_and_an_operators_mistakes_are_refused()
     database.set("fsync", "off");
     registry.ledger.await_log("waiting for the database cause=\"fsync is off");
     registry.refused(&format!("{SERVE} --data new"), "fsync is off");
+    registry.done("backup --to backup");
     database.set("fsync", "on");
     write(&registry, promises, 5).await.judge(&registry).unwrap();
 
@@ -174,6 +240,9 @@ async fn settings_that_can_lose_a_commit_and_an_operators_mistakes_are_refused()
     database.sql("ALTER TABLE plimsoll_journal SET LOGGED; UPDATE plimsoll_log SET format = 2");
     registry.refused(SERVE, "its log is in format 2");
     database.sql("UPDATE plimsoll_log SET format = 1");
+    fs::rename(registry.path("secrets/validator.token"), registry.path("token")).unwrap();
+    registry.refused(SERVE, "cannot read the token");
+    fs::rename(registry.path("token"), registry.path("secrets/validator.token")).unwrap();
     let init = "init --origin example.org/test --data other --secrets other-secrets";
     registry.refused(init, "the database holds a log");
     assert!(!registry.path("other-secrets").exists());
@@ -216,6 +285,7 @@ async fn the_database_is_reached_under_tls_with_a_password_that_is_never_shown()
         (format!("{url} {trusting} --journal-password-file sesame"), "a file that does not exist"),
         (format!("{} {trusting}", inline("sesame")), "password authentication failed"),
         (inline("open@sesame"), "%40"),
+        (url.clone() + "&password=open&sesame=1", "--journal-password-file"),
         (inline("sesame") + "&sslrootcert=ca.pem", "--journal-ca-file"),
         (inline("sesame").replace("postgres:", "mysql:"), "not a postgres:// URL"),
     ] {

@@ -12,16 +12,16 @@ use tonic::Code;
 
 use crate::{rounds, succeed};
 
-struct Disk(TempDir);
+pub(crate) struct Disk(TempDir);
 
 impl Disk {
-    fn new(size: &str) -> Self {
+    pub(crate) fn new(size: &str) -> Self {
         let disk = Self(tempfile::tempdir().unwrap());
         succeed(disk.tool("create").arg(size));
         disk
     }
 
-    fn path(&self) -> PathBuf {
+    pub(crate) fn path(&self) -> PathBuf {
         self.0.path().join("disk")
     }
 
@@ -32,7 +32,7 @@ impl Disk {
     }
 
     /// Takes all the room there is.
-    fn fill(&self) {
+    pub(crate) fn fill(&self) {
         let mut file =
             fs::File::options().create(true).append(true).open(self.path().join("filler")).unwrap();
         while file.write_all(&[1; 4096]).is_ok() {}

@@ -3,11 +3,13 @@
 use std::time::{Duration, Instant};
 
 use plimsoll_proto::v1::{GetCheckpointRequest, ledger_client::LedgerClient};
-use plimsoll_tests::{CommitFault, DatabaseRelay, Postgres, Promises, Registry, Traffic};
+use plimsoll_tests::{
+    CommitFault, DatabaseRelay, Postgres, Promises, Proxy, Registry, Traffic, Witness,
+};
 use rustix::process::Signal;
 use tokio::time::sleep;
 
-use crate::rounds;
+use crate::{disks::Disk, rounds, write};
 
 /// Whether a commit is waiting for its standby, with its batch on the primary alone.
 const IS_WAITING: &str = "SELECT count(*) > 0 FROM pg_stat_activity WHERE wait_event = 'SyncRep'";
@@ -89,12 +91,16 @@ async fn a_killed_leader_is_replaced_and_rejoins_with_or_without_its_disk() {
 
 #[tokio::test(flavor = "multi_thread")]
 #[ignore = "needs PostgreSQL"]
-async fn a_leader_that_is_stopped_hands_over() {
+async fn a_leader_that_is_stopped_hands_over_without_waiting_for_a_validator_that_hangs() {
     let database = Postgres::start();
     let mut cluster = Cluster::start(&database.url()).await;
+    cluster.registry.add_validator("secrets/validator.token");
+    cluster.registry.validators[2].await_log("connected to the ledger");
+    cluster.registry.validators[2].signal(Signal::STOP);
     for _ in 0..rounds(2, 20) {
         let (leader, began) = (cluster.registry.leader(), Instant::now());
         assert!(cluster.registry.ledger_mut(leader).terminate().success());
+        assert!(!cluster.registry.ledger_mut(leader).log().contains("outlived the grace period"));
         cluster.resumed(began).await;
         cluster.registry.restart_replica(leader).unwrap();
     }
@@ -221,4 +227,66 @@ async fn a_leader_whose_last_message_never_arrives_does_not_keep_the_lease_locke
     database.await_sql("SELECT count(*) > 0 FROM pg_stat_activity WHERE backend_xid IS NOT NULL AND wait_event = 'ClientRead'");
     cluster.resumed(Instant::now()).await;
     cluster.judge("a commit left open").await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs PostgreSQL"]
+async fn a_witness_neither_halts_a_leader_that_wakes_nor_holds_up_a_successor() {
+    let mut registry = Registry::on_postgres(2, 1);
+    let witness = Witness::start("w", &registry.log_key);
+    let proxy = Proxy::to(&witness.process.address);
+    std::fs::write(registry.path("witnesses"), witness.policy()).unwrap();
+    std::fs::write(
+        registry.path("slow"),
+        witness.policy().replace(&witness.process.url(), &proxy.url),
+    )
+    .unwrap();
+    registry.replicas[0].kill();
+    registry.restart_ledger_under(&["env", "PLIMSOLL_WITNESSES=slow"]).unwrap();
+    registry.restart_replica(1).unwrap();
+    registry.ledger.await_log("a witness cosigns");
+
+    // Its request reaches the witness only after one of its successor's.
+    proxy.hold(Some("add-checkpoint"));
+    let promises = write(&registry, Promises::default(), 5).await;
+    sleep(Duration::from_millis(1500)).await;
+    registry.ledger.signal(Signal::STOP);
+    let promises = write(&registry, promises, 5).await;
+    sleep(Duration::from_millis(1500)).await;
+    proxy.hold(None);
+    registry.ledger.signal(Signal::CONT);
+    registry.ledger.await_count("following", 2);
+
+    // Once it has seen the other lead for a while, it has no need to ask before it takes over.
+    let database = registry.database.as_ref().unwrap();
+    database.await_sql(&format!(
+        "SELECT beat > {} + 10 FROM plimsoll_log",
+        database.sql("SELECT beat FROM plimsoll_log")
+    ));
+    witness.process.signal(Signal::STOP);
+    let before = registry.ledger.log().len();
+    registry.replicas[0].kill();
+    write(&registry, promises, 5).await.judge(&registry).unwrap();
+    let log = registry.ledger.log();
+    assert!(!log.contains("halted") && !log[before..].contains("shows no checkpoint"), "{log}");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs PostgreSQL, root and ../shared"]
+async fn a_leader_whose_disk_fills_makes_way_and_catches_up_when_it_has_room() {
+    let disk = Disk::new("256M");
+    let mut registry = Registry::on_postgres(2, 1);
+    registry.replicas[0].kill();
+    registry.ledger.kill();
+    std::fs::remove_dir_all(registry.data_of(0)).unwrap();
+    std::os::unix::fs::symlink(disk.path(), registry.data_of(0)).unwrap();
+    registry.restart_ledger().unwrap();
+    registry.restart_replica(1).unwrap();
+    let promises = write(&registry, Promises::default(), 5).await;
+    disk.fill();
+    let promises = write(&registry, promises, 5).await;
+    registry.ledger.await_log("waiting for room");
+    std::fs::remove_file(disk.path().join("filler")).unwrap();
+    await_same_journals(&registry).await;
+    promises.judge(&registry).unwrap();
 }

@@ -63,6 +63,17 @@ impl Postgres {
         assert_eq!(self.sql("SELECT pg_promote()"), "t");
     }
 
+    /// Runs a PL/pgSQL `action` before each such `event`, or with `None` no longer.
+    pub fn before(&self, event: &str, action: Option<&str>) {
+        self.sql("DROP FUNCTION IF EXISTS fault CASCADE");
+        if let Some(action) = action {
+            self.sql(&format!(
+                "CREATE FUNCTION fault() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN {action}; RETURN NEW; END $$;
+                CREATE TRIGGER fault BEFORE {event} FOR EACH ROW EXECUTE FUNCTION fault()"
+            ));
+        }
+    }
+
     /// Where a ledger finds it.
     pub fn url(&self) -> String {
         self.url_for("ledger", "log")

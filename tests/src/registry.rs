@@ -146,7 +146,8 @@ impl Registry {
         self.restart_under(number, &[])
     }
 
-    fn restart_under(&mut self, number: usize, wrapper: &[&str]) -> Result<(), String> {
+    /// The same, as the arguments of a command that takes its place, such as `env`.
+    pub fn restart_under(&mut self, number: usize, wrapper: &[&str]) -> Result<(), String> {
         self.ledger_mut(number).kill();
         let address = self.ledger_mut(number).address.clone();
         *self.ledger_mut(number) = self.start_ledger(number, &address, wrapper)?;

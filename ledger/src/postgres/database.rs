@@ -1,12 +1,14 @@
 //! Where the database is, and how to be let in. No message repeats the URL, which may hold a password.
 
-use std::{net::IpAddr, path::PathBuf, time::Duration};
+use std::{net::IpAddr, path::PathBuf, thread, time::Duration};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use itertools::Itertools;
 use plimsoll_service::{Roots, files};
+use tokio::runtime::Handle;
 use tokio_postgres::{
     Config,
-    config::{Host, LoadBalanceHosts, SslMode, TargetSessionAttrs},
+    config::{Host, SslMode, TargetSessionAttrs},
 };
 use tokio_postgres_rustls::MakeRustlsConnect;
 
@@ -35,6 +37,9 @@ pub struct DatabaseOptions {
     /// Certificate authorities to accept for it beside the system's, in PEM
     #[arg(long, env = "PLIMSOLL_JOURNAL_CA_FILE", value_name = "FILE", requires = "journal")]
     journal_ca_file: Option<PathBuf>,
+    /// How long this ledger may be silent before another takes over. A commit must take under a quarter of it
+    #[arg(long, env = "PLIMSOLL_LEASE", value_name = "SECONDS", default_value_t = 3, value_parser = clap::value_parser!(u64).range(3..=300))]
+    lease: u64,
 }
 
 impl DatabaseOptions {
@@ -42,7 +47,8 @@ impl DatabaseOptions {
     pub fn database(self) -> Result<Option<Database>> {
         let Some(url) = self.journal else { return Ok(None) };
         Ok(Some(Database {
-            config: parse(url.trim()).context("--journal")?,
+            lease: Duration::from_secs(self.lease),
+            hosts: parse(url.trim()).context("--journal")?,
             password_file: self.journal_password_file,
             roots: Roots { ca_file: self.journal_ca_file },
         }))
@@ -52,49 +58,89 @@ impl DatabaseOptions {
 /// A PostgreSQL database that has a journal, or is to have one.
 #[derive(Clone)]
 pub struct Database {
-    config: Config,
+    pub(crate) lease: Duration,
+    /// Each as the URL names it, with its settings.
+    hosts: Vec<(String, Config)>,
     password_file: Option<PathBuf>,
     roots: Roots,
 }
 
 impl Database {
+    /// Connects to the one server that takes writes. All are asked, since a primary that was replaced may
+    /// come back as one, and ledgers that chose differently would fork the log.
     pub(super) fn connect(&self) -> Result<Session, Error> {
         let read = || {
-            let mut config = self.config.clone();
-            if let Some(path) = &self.password_file {
-                config.password(files::read_password(path)?);
-            }
-            anyhow::Ok((config, MakeRustlsConnect::new(self.roots.for_tls()?)))
+            let password = self.password_file.as_deref().map(files::read_password).transpose()?;
+            anyhow::Ok((password, MakeRustlsConnect::new(self.roots.for_tls()?)))
         };
-        let (config, tls) = read().map_err(|error| Error::unfit(format!("{error:#}")))?;
-        Session::open(&config, tls)
+        let (password, tls) = read().map_err(|error| Error::unfit(format!("{error:#}")))?;
+        let runtime = Handle::current();
+        let open = |config: &Config| {
+            let mut config = config.clone();
+            password.as_ref().map(|it| config.password(it));
+            let session = Session::open(runtime.clone(), &config, tls.clone())?;
+            // Two names may lead to one server.
+            let started = session.read("SELECT pg_postmaster_start_time()", &[])?[0].get(0);
+            Ok::<(Session, std::time::SystemTime), Error>((session, started))
+        };
+        let (mut writable, failed): (Vec<_>, Vec<_>) = thread::scope(|scope| {
+            let asking =
+                self.hosts.iter().map(|(name, it)| (name, scope.spawn(|| open(it)))).collect_vec();
+            let answers = asking.into_iter().map(|(name, asked)| {
+                let answer = asked.join().expect("connecting does not panic");
+                answer.map(|it| (name, it)).map_err(|it| (name, it))
+            });
+            answers.partition_result()
+        });
+        if !writable.iter().map(|(_, (_, started))| started).all_equal() {
+            let names = writable.iter().map(|(name, _)| name).join(" and ");
+            return Err(Error::passing(format!(
+                "both {names} take writes; shut down the old primary"
+            )));
+        }
+        writable.pop().map(|(_, (session, _))| session).ok_or_else(|| Error::Database {
+            cause: failed
+                .iter()
+                .map(|(name, error)| format!("{name}: {}", error.cause()))
+                .join("; "),
+            may_pass: failed
+                .iter()
+                .all(|(_, it)| !matches!(it, Error::Database { may_pass: false, .. })),
+        })
     }
 }
 
-fn parse(url: &str) -> Result<Config> {
-    ensure!(
-        url.starts_with("postgres://") || url.starts_with("postgresql://"),
-        "it is not a postgres:// URL"
-    );
+fn parse(url: &str) -> Result<Vec<(String, Config)>> {
+    let rest = url.strip_prefix("postgres://").or(url.strip_prefix("postgresql://"));
+    let rest = rest.context("it is not a postgres:// URL")?;
     ensure!(!url.contains("sslrootcert="), "in place of sslrootcert, pass --journal-ca-file");
-    // The rest of such a password would be taken for a host, and sent to the name server.
+    // The rest of a password with a bare @ or & in it would be looked up as a host, or shown as an option.
     ensure!(url.matches('@').count() <= 1, "write an @ in a name or a password as %40");
+    ensure!(!url.contains("password="), "in place of password=, pass --journal-password-file");
+    let (user, rest) = rest.split_at(rest.find('@').map_or(0, |at| at + 1));
+    let (hosts, rest) = rest.split_at(rest.find(['/', '?']).unwrap_or(rest.len()));
+    let each = |host: &str| {
+        let name = if host.is_empty() { "its host" } else { host };
+        Ok((name.to_owned(), parse_one(&format!("postgres://{user}{host}{rest}"))?))
+    };
+    hosts.split(',').map(each).collect()
+}
+
+fn parse_one(url: &str) -> Result<Config> {
     // Whenever there is TLS, the certificate and its name are checked.
     let url = url.replace("sslmode=verify-full", "sslmode=require");
     let url = url.replace("sslmode=verify-ca", "sslmode=require");
     let mut config: Config = url.parse().map_err(|error| anyhow!(cause(&error)))?;
-    let is_near = |host: &Host| match host {
-        Host::Tcp(name) => {
+    let is_near = match config.get_hosts() {
+        [Host::Unix(_)] => true,
+        [Host::Tcp(name)] => {
             name == "localhost" || name.parse().is_ok_and(|it: IpAddr| it.is_loopback())
         }
-        Host::Unix(_) => true,
+        _ => bail!("name its hosts before the /, with commas between them"),
     };
-    if config.get_hosts().is_empty() {
-        bail!("it names no host");
-    } else if config.get_ssl_mode() == SslMode::Prefer {
-        let are_near = config.get_hosts().iter().all(is_near)
-            && config.get_hostaddrs().iter().all(IpAddr::is_loopback);
-        config.ssl_mode(if are_near { SslMode::Disable } else { SslMode::Require });
+    if config.get_ssl_mode() == SslMode::Prefer {
+        let is_near = is_near && config.get_hostaddrs().iter().all(IpAddr::is_loopback);
+        config.ssl_mode(if is_near { SslMode::Disable } else { SslMode::Require });
     }
     if config.get_connect_timeout().is_none() {
         config.connect_timeout(EACH_HOST);
@@ -102,8 +148,6 @@ fn parse(url: &str) -> Result<Config> {
     if config.get_application_name().is_none() {
         config.application_name("plimsoll-ledger");
     }
-    // In a fixed order, a host that has frozen would always be asked before its successor.
-    config.load_balance_hosts(LoadBalanceHosts::Random);
     config.target_session_attrs(TargetSessionAttrs::ReadWrite);
     Ok(config)
 }
@@ -124,7 +168,7 @@ mod tests {
             ("postgres:///log?host=/run/postgresql", SslMode::Disable),
             ("postgres://u@localhost/log?sslmode=verify-full", SslMode::Require),
         ] {
-            assert_eq!(parse(url).unwrap().get_ssl_mode(), mode, "{url}");
+            assert_eq!(parse(url).unwrap().last().unwrap().1.get_ssl_mode(), mode, "{url}");
         }
     }
 }

@@ -6,7 +6,14 @@ use anyhow::Context;
 use plimsoll_tlog::{Checkpoint, TreeHead};
 
 use super::{Tables, Term, tables::PAGE_COSIGNATURES};
-use crate::{Data, column::Column, directory::read, error::Result, guard, store::Store};
+use crate::{
+    Data,
+    column::Column,
+    directory::read,
+    error::{Error, Result},
+    guard,
+    store::Store,
+};
 
 /// The checkpoints that halt every ledger: the name, the tree and the text of each.
 pub(crate) fn halts(tables: &Tables) -> anyhow::Result<Vec<(String, TreeHead, String)>> {
@@ -40,7 +47,7 @@ pub(crate) fn share_halts(
         if guard::is_met(store, head)? {
             met.push(name.clone());
         } else if kept.iter().all(|(_, it)| it != head) {
-            guard::keep(&data.halted(), head, note).map_err(crate::error::Error::Disk)?;
+            guard::keep(&data.halted(), head, note).map_err(Error::Disk)?;
             unmet.push(*head);
         }
     }
@@ -81,8 +88,10 @@ pub(crate) fn push_cosignatures(tables: &Tables, data: &Data, size: u64) -> Resu
             let page = rest.by_ref().take(PAGE_COSIGNATURES.into()).map(|row| column.row(row));
             let mut page: Vec<_> = page.collect::<io::Result<_>>()?;
             page.retain(|(it, _)| *it <= size);
-            if !page.is_empty() {
-                tables.add_cosignatures(&key, &page)?;
+            match (!page.is_empty()).then(|| tables.add_cosignatures(&key, &page)) {
+                // They can wait for room.
+                Some(Err(Error::DatabaseFull)) => return Ok(()),
+                added => drop(added.transpose()?),
             }
         }
     }

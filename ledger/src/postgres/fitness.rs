@@ -31,7 +31,7 @@ pub(super) fn check(session: &Session) -> Result<()> {
     let risks = [
         (
             is_synchronous,
-            "synchronous_standby_names is empty: unless its storage is replicated, a failover of the database can lose signed entries, which halts the log",
+            "synchronous_standby_names is empty: unless its storage is replicated, a failover of the database can lose signed entries, and the log must then halt",
         ),
         (
             writes_pages,

@@ -6,12 +6,14 @@
 mod database;
 pub(crate) mod exchange;
 mod fitness;
-mod lease;
 mod session;
 mod tables;
+mod term;
+mod watch;
 
 pub use self::database::{Database, DatabaseOptions};
 pub(crate) use self::{
-    lease::{Term, Watch},
     tables::{PAGE_BYTES, Status, Tables},
+    term::Term,
+    watch::Watch,
 };

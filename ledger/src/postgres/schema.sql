@@ -3,6 +3,7 @@ CREATE TABLE plimsoll_log (
     format integer NOT NULL,
     first_key text NOT NULL,
     leader bigint,
+    lease_seconds integer NOT NULL DEFAULT 3,
     beat bigint NOT NULL DEFAULT 0,
     settled bigint NOT NULL DEFAULT 0
 );

@@ -12,14 +12,16 @@ use std::{
 
 use tokio::{runtime::Handle, task::block_in_place, time::timeout_at};
 use tokio_postgres::{
-    AsyncMessage, Client, Config, Connection, Row, Socket, Statement, error::Severity,
-    tls::MakeTlsConnect, types::ToSql,
+    AsyncMessage, Client, Config, Connection, Row, Socket, Statement,
+    error::{Severity, SqlState},
+    tls::MakeTlsConnect,
+    types::ToSql,
 };
 use tokio_postgres_rustls::MakeRustlsConnect;
 
 use crate::error::{Error, Result};
 
-/// How long connecting, or a statement, may take.
+/// How long a statement may take.
 const PATIENCE: Duration = Duration::from_secs(10);
 
 pub(super) type Parameters<'a> = &'a [&'a (dyn ToSql + Sync)];
@@ -39,9 +41,11 @@ struct Link {
 }
 
 impl Session {
-    pub(super) fn open(config: &Config, tls: MakeRustlsConnect) -> Result<Self> {
-        let runtime = Handle::current();
-        let (client, connection) = wait(&runtime, Instant::now() + PATIENCE, config.connect(tls))??;
+    pub(super) fn open(runtime: Handle, config: &Config, tls: MakeRustlsConnect) -> Result<Self> {
+        // The timeout covers only the socket, and a server that has frozen still accepts one.
+        let patience = config.get_connect_timeout().map_or(PATIENCE, |it| it.saturating_mul(2));
+        let deadline = Instant::now() + patience.min(PATIENCE * 6);
+        let (client, connection) = wait(&runtime, deadline, config.connect(tls))??;
         let link = Ok(Link { client, connection, prepared: HashMap::new() }).into();
         Ok(Self { runtime, link, deadline: None.into() })
     }
@@ -107,7 +111,11 @@ impl Session {
                 trouble = trouble => Err(trouble),
             }
         });
-        outcome.flatten().inspect_err(|error| *link = Err(error.cause()))
+        outcome.flatten().inspect_err(|error| {
+            if !matches!(error, Error::DatabaseFull) {
+                *link = Err(error.cause());
+            }
+        })
     }
 }
 
@@ -127,6 +135,11 @@ pub(super) fn cause(error: &tokio_postgres::Error) -> String {
 
 impl From<tokio_postgres::Error> for Error {
     fn from(error: tokio_postgres::Error) -> Self {
+        if error.code() == Some(&SqlState::DISK_FULL)
+            && error.as_db_error().is_some_and(|it| it.parsed_severity() == Some(Severity::Error))
+        {
+            return Self::DatabaseFull;
+        }
         let source = error.source().and_then(|it| it.downcast_ref::<io::Error>());
         let may_pass = match error.code() {
             // The connection, a conflict, resources, a lock, a shutdown.

@@ -1,10 +1,10 @@
 //! Every statement on the tables of `schema.sql`. But for their creation, each commits by itself, so a
 //! ledger that freezes holds no lock.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use itertools::Itertools;
-use plimsoll_tlog::LogKey;
+use plimsoll_tlog::{Hash, LogKey};
 
 use super::{Database, fitness, session::Session};
 use crate::{
@@ -33,6 +33,8 @@ const LEADS: &str = "leader = $1 AND ($2 OR NOT EXISTS (SELECT FROM plimsoll_hal
 pub(crate) struct Lease {
     pub leader: Option<i64>,
     pub beat: i64,
+    /// For how long its last holder counts on a beat.
+    pub length: Duration,
 }
 
 /// The log in the database, as a replica with some of it sees it.
@@ -46,13 +48,19 @@ pub(crate) struct Status {
     pub has_ours: bool,
 }
 
-/// A connection to a database whose settings were safe.
+/// A connection to the database.
 pub(crate) struct Tables(Session);
 
 impl Tables {
+    /// Refuses settings that are not safe.
     pub(crate) fn connect(database: &Database) -> Result<Self> {
-        let tables = Self(database.connect()?);
+        let tables = Self::for_reading(database)?;
         tables.check_settings().map(|()| tables)
+    }
+
+    /// A log must be able to leave a database whose settings are not safe.
+    pub(crate) fn for_reading(database: &Database) -> Result<Self> {
+        database.connect().map(Self)
     }
 
     pub(crate) fn check_settings(&self) -> Result<()> {
@@ -103,7 +111,8 @@ impl Tables {
         let sql = "
             SELECT leader, beat, coalesce(next_position, 0), greatest(settled, position),
                 coalesce((SELECT (next_position, checksum) = ($2, $3) FROM plimsoll_journal
-                    WHERE position < $2::bigint ORDER BY position DESC LIMIT 1), $2 = 0)
+                    WHERE position < $2::bigint ORDER BY position DESC LIMIT 1), $2 = 0),
+                lease_seconds
             FROM plimsoll_log LEFT JOIN
                 (SELECT position, next_position FROM plimsoll_journal ORDER BY position DESC LIMIT 1) newest
                 ON true
@@ -112,8 +121,17 @@ impl Tables {
         let rows = self.0.read(sql, &[&first_key.to_string(), &position, &previous])?;
         let row = rows.first().ok_or_else(|| Error::unfit("it holds another log"))?;
         let [end, settled] = [2, 3].map(|it| row.get::<_, i64>(it).cast_unsigned());
-        let lease = Lease { leader: row.get(0), beat: row.get(1) };
+        let length = Duration::from_secs(row.get::<_, i32>(5).unsigned_abs().into());
+        let lease = Lease { leader: row.get(0), beat: row.get(1), length };
         Ok(Status { lease, end, settled: settled.min(end), has_ours: row.get(4) })
+    }
+
+    /// Whether a batch ends at `position` with this root, whatever its other bytes are.
+    pub(crate) fn has_root(&self, position: u64, root: &Hash) -> Result<bool> {
+        let sql = "SELECT next_position = $1 AND substr(batch, length(batch) - 63, 32) = $2
+            FROM plimsoll_journal WHERE position < $1 ORDER BY position DESC LIMIT 1";
+        let rows = self.0.read(sql, &[&position.cast_signed(), &&root.0[..]])?;
+        Ok(rows.first().is_some_and(|row| row.get(0)))
     }
 
     /// Where its batches end.
@@ -157,16 +175,17 @@ impl Tables {
     }
 
     /// Gives the lease to `token` if it is still as it was `seen`. That is a [`Self::flush`] too.
-    pub(super) fn take_lease(&self, seen: Lease, token: i64) -> Result<bool> {
+    pub(super) fn take_lease(&self, seen: Lease, token: i64, length: Duration) -> Result<bool> {
         // A leader that froze between the last two messages of a statement has the row locked.
         let unlock = "SELECT pg_terminate_backend(pid) FROM pg_stat_activity, plimsoll_log
             WHERE backend_xid = plimsoll_log.xmax AND wait_event = 'ClientRead' AND usename = current_user";
         self.0.read(unlock, &[])?;
         let sql = format!(
-            "UPDATE plimsoll_log SET leader = $1, beat = beat + 1
+            "UPDATE plimsoll_log SET leader = $1, lease_seconds = $4, beat = beat + 1
             WHERE {DURABLY} AND leader IS NOT DISTINCT FROM $2 AND beat = $3 RETURNING true"
         );
-        Ok(!self.0.write(&sql, &[&token, &seen.leader, &seen.beat])?.is_empty())
+        let seconds = i32::try_from(length.as_secs()).expect("the option is bounded");
+        Ok(!self.0.write(&sql, &[&token, &seen.leader, &seen.beat, &seconds])?.is_empty())
     }
 
     /// Gives a sign of life, or with `keeps` false gives up the lease. Tells whether it [`LEADS`].

@@ -82,7 +82,7 @@ pub fn backup(source: &Source, to: &Path) -> Result<String> {
             })
         }
         Source::Database(database) => {
-            let tables = Tables::connect(database)?;
+            let tables = Tables::for_reading(database)?;
             let identity = Identity::new(tables.log_key()?);
             write("the database", &identity, backup, |journal, held| {
                 let end = tables.end(&identity.log_key)?;

@@ -16,18 +16,23 @@ use crate::{
 };
 
 /// Takes the lease, which no living ledger may have, and then into `log` what that lacks.
-pub(super) fn take_over(tables: Tables, data: &Data, log: &mut Log) -> Result<(Arc<Term>, Status)> {
-    let (first_key, mut watch) = (data.log_key()?, Watch::default());
+pub(super) fn take_over(
+    database: &Database,
+    data: &Data,
+    log: &mut Log,
+) -> Result<(Arc<Term>, Status)> {
+    let (tables, first_key, mut watch) =
+        (Tables::connect(database)?, data.log_key()?, Watch::default());
     let busy = "a ledger is leading this log; stop them all first";
     loop {
         let status = tables.status(&first_key, log.next())?;
         ensure!(!watch.shows_life(&status), busy);
-        if watch.is_vacant(&status) {
+        if watch.vacancy(&status).is_some() {
             break;
         }
         sleep(POLL);
     }
-    let term = watch.take(tables)?.context(busy)?;
+    let term = watch.take(tables, database.lease)?.context(busy)?;
     let status = level(&term, log, &first_key)?;
     Ok((term, status))
 }
@@ -50,7 +55,7 @@ pub(super) fn reconcile(
     if tables.first_key()?.is_none() {
         tables.create(&first_key, || halt(&tables))?;
     }
-    let (term, status) = take_over(tables, data, log)?;
+    let (term, status) = take_over(database, data, log)?;
     if !status.has_ours {
         halt(&term.tables)?;
         upload(&term, data, &first_key, status.end)?;
@@ -79,6 +84,6 @@ fn upload(term: &Term, data: &Data, first_key: &LogKey, end: u64) -> Result<()> 
         if page.is_empty() {
             return Ok(());
         }
-        term.append(&page, || Ok(()))?;
+        term.append(&page)?;
     }
 }

@@ -36,7 +36,7 @@ pub fn fsck(source: &Source, checkpoints: &[PathBuf]) -> Result<String> {
             })
         }
         Source::Database(database) => {
-            let tables = Tables::connect(database)?;
+            let tables = Tables::for_reading(database)?;
             let (key, halted) = (tables.log_key()?, exchange::halts(&tables)?.into_iter());
             let halted =
                 halted.map(|(name, head, _)| (format!("the row {name} of plimsoll_halts"), head));

@@ -18,7 +18,7 @@ use super::{
     Known,
     backup::{Companions, Manifest, copy_journal},
     catch_up::catch_up,
-    database::reconcile,
+    database::{reconcile, take_over},
     known,
 };
 use crate::{
@@ -64,7 +64,10 @@ pub fn restore(
         (.., Some(mirror)) if is_new => Identity::new(key_of(mirror, secrets)?),
         _ => data.identity()?,
     };
-    ensure!(shared.is_none_or(|it| it == identity.log_key), "the database holds another log");
+    ensure!(
+        shared.as_ref().is_none_or(|it| *it == identity.log_key),
+        "the database holds another log"
+    );
 
     let (origin, known) = (identity.log_key.name(), known(checkpoints)?);
     let keys: Vec<LogKey> = secrets.signers(origin)?.iter().map(|it| it.public().clone()).collect();
@@ -88,6 +91,10 @@ pub fn restore(
         (std::sync::Arc::clone(&log.store), Guard::open(data, &log, keys.clone())?);
     for it in &known {
         guard.observe(&store, &it.note, Holder::Operator)?.ok();
+    }
+    // A batch that is made again from a mirror may differ in its labels, so the database's come first.
+    if let Some(database) = database.filter(|_| shared.is_some() && mirror.is_some()) {
+        take_over(database, data, &mut log)?.0.release()?;
     }
     let restored = store.size();
     if let Some(mirror) = &mirror {
@@ -115,8 +122,10 @@ pub fn restore(
     let all = kept.into_iter().map(|(_, head)| head).chain(guard.unmet());
     let unmet = all.filter(|it| !guard::is_met(&store, it).unwrap_or(false));
     if let Some(unmet) = unmet.max_by_key(|it| it.size) {
+        let or_replica =
+            if database.is_some() { ", or `restore` on a replica that has" } else { "" };
         bail!(
-            "{folder} has {size} entries and does not contain the checkpoint of size {}, so it is read-only; run `restore --mirror` on it with a mirror that has them",
+            "{folder} has {size} entries and does not contain the checkpoint of size {}, so it is read-only; run `restore --mirror` on it with a mirror that has them{or_replica}",
             unmet.size
         );
     }

@@ -19,7 +19,7 @@ use crate::{
     draft::Draft,
     guard::{self, Guard},
     log::Log,
-    postgres::{Tables, exchange},
+    postgres::exchange,
     recovery::Trust,
     secrets,
     sequencer::Sequencer,
@@ -102,7 +102,7 @@ fn open(Directories { data, .. }: &Directories, database: Option<&Database>) -> 
     data.require(Kind::of(database))?;
     let (mut log, _) = Log::open(data, Trust::Checked, CancellationToken::new())?;
     if let Some(database) = database {
-        let (term, status) = take_over(Tables::connect(database)?, data, &mut log)?;
+        let (term, status) = take_over(database, data, &mut log)?;
         ensure!(
             status.has_ours,
             "the database lacks entries that {} has; run `restore --journal` first",
