@@ -13,7 +13,128 @@ tests:
         eval_time: 8m
         exp_alerts:
           - exp_labels: {severity: critical, job: plimsoll-ledger}
-            exp_annotations: {summary: "The ledger is not serving."}
+            exp_annotations: {summary: "No ledger is ready."}
+
+  - name: a takeover is quiet, and ready ledgers with no leader are not, until none is ready
+    interval: 1m
+    input_series:
+      - series: plimsoll_ready{job="plimsoll-ledger", instance="a"}
+        values: 1x11 0x8
+      - series: plimsoll_leader{job="plimsoll-ledger", instance="a"}
+        values: 1 1 0x18
+      - series: plimsoll_ready{job="plimsoll-ledger", instance="b"}
+        values: 1x11 0x8
+      - series: plimsoll_leader{job="plimsoll-ledger", instance="b"}
+        values: 0 0 0 1 1 1 0x14
+    alert_rule_test:
+      - {alertname: PlimsollNoLeader, eval_time: 2m, exp_alerts: []}
+      - {alertname: PlimsollNoLeader, eval_time: 5m, exp_alerts: []}
+      - {alertname: PlimsollNoLeader, eval_time: 7m, exp_alerts: []}
+      - {alertname: PlimsollNoLeader, eval_time: 16m, exp_alerts: []}
+      - {alertname: PlimsollLedgerDown, eval_time: 11m, exp_alerts: []}
+      - alertname: PlimsollNoLeader
+        eval_time: 8m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: plimsoll-ledger}
+            exp_annotations: {summary: "Ledgers are ready, but none leads."}
+
+  - name: replicas that are unready or unreachable, until all are
+    interval: 1m
+    input_series:
+      - series: up{job="plimsoll-ledger", instance="a"}
+        values: 1x30
+      - series: plimsoll_ready{job="plimsoll-ledger", instance="a"}
+        values: 1x15 0x14
+      - series: up{job="plimsoll-ledger", instance="b"}
+        values: 1x30
+      - series: plimsoll_ready{job="plimsoll-ledger", instance="b"}
+        values: 0x30
+      - series: up{job="plimsoll-ledger", instance="c"}
+        values: 0x30
+    alert_rule_test:
+      - {alertname: PlimsollReplicaDown, eval_time: 9m, exp_alerts: []}
+      - {alertname: PlimsollReplicaDown, eval_time: 30m, exp_alerts: []}
+      - {alertname: PlimsollLedgerDown, eval_time: 12m, exp_alerts: []}
+      - alertname: PlimsollReplicaDown
+        eval_time: 12m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: plimsoll-ledger, instance: b}
+            exp_annotations: {summary: "One ledger is not ready, while others are."}
+          - exp_labels: {severity: warning, job: plimsoll-ledger, instance: c}
+            exp_annotations: {summary: "One ledger is not ready, while others are."}
+
+  - name: of two replicas, one is replaced and later is gone
+    interval: 1m
+    input_series:
+      - series: kube_statefulset_replicas{statefulset="plimsoll-ledger", job="kube-state-metrics"}
+        values: 2x30
+      - series: up{job="plimsoll-ledger", instance="a"}
+        values: 1x30
+      - series: up{job="plimsoll-ledger", instance="b"}
+        values: 1 stale _ 1x11 stale
+    alert_rule_test:
+      - {alertname: PlimsollReplicaMissing, eval_time: 14m, exp_alerts: []}
+      - {alertname: PlimsollReplicaMissing, eval_time: 24m, exp_alerts: []}
+      - alertname: PlimsollReplicaMissing
+        eval_time: 26m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: plimsoll-ledger}
+            exp_annotations: {summary: "Fewer ledgers run than were asked for."}
+
+  - name: of three followers, one keeps up, one hangs, and one is still joining
+    interval: 1m
+    input_series:
+      - series: plimsoll_tree_size{job="plimsoll-ledger", instance="leader"}
+        values: 100+100x20
+      - series: plimsoll_leader{job="plimsoll-ledger", instance="leader"}
+        values: 1x20
+      - series: plimsoll_ready{job="plimsoll-ledger", instance="leader"}
+        values: 1x20
+      - series: plimsoll_tree_size{job="plimsoll-ledger", instance="close"}
+        values: 90+100x20
+      - series: plimsoll_leader{job="plimsoll-ledger", instance="close"}
+        values: 0x20
+      - series: plimsoll_ready{job="plimsoll-ledger", instance="close"}
+        values: 1x20
+      - series: plimsoll_tree_size{job="plimsoll-ledger", instance="hung"}
+        values: 100+100x9 1000x10
+      - series: plimsoll_leader{job="plimsoll-ledger", instance="hung"}
+        values: 0x20
+      - series: plimsoll_ready{job="plimsoll-ledger", instance="hung"}
+        values: 1x20
+      - series: plimsoll_tree_size{job="plimsoll-ledger", instance="joining"}
+        values: 0+10x20
+      - series: plimsoll_leader{job="plimsoll-ledger", instance="joining"}
+        values: 0x20
+      - series: plimsoll_ready{job="plimsoll-ledger", instance="joining"}
+        values: 0x20
+    alert_rule_test:
+      - {alertname: PlimsollReplicaBehind, eval_time: 12m, exp_alerts: []}
+      - alertname: PlimsollReplicaBehind
+        eval_time: 17m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: plimsoll-ledger, instance: hung}
+            exp_annotations: {summary: "A follower is over a minute behind."}
+
+  - name: the database loses its standby, which a ledger that is cut off only remembers
+    interval: 1m
+    input_series:
+      - series: plimsoll_database_synchronous{job="plimsoll-ledger", instance="a"}
+        values: 1x19 0x20
+      - series: plimsoll_ready{job="plimsoll-ledger", instance="a"}
+        values: 1x40
+      - series: plimsoll_database_synchronous{job="plimsoll-ledger", instance="b"}
+        values: 0x40
+      - series: plimsoll_ready{job="plimsoll-ledger", instance="b"}
+        values: 0x40
+    alert_rule_test:
+      - {alertname: PlimsollDatabaseAsynchronous, eval_time: 19m, exp_alerts: []}
+      - {alertname: PlimsollDatabaseAsynchronous, eval_time: 34m, exp_alerts: []}
+      - alertname: PlimsollDatabaseAsynchronous
+        eval_time: 36m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: plimsoll-ledger}
+            exp_annotations: {summary: "The database has no synchronous standby, so its failover can lose entries."}
 
   - name: one ready validator is enough
     interval: 1m
@@ -43,10 +164,12 @@ tests:
           - exp_labels: {severity: critical, job: plimsoll-validator}
             exp_annotations: {summary: "No validator is ready."}
 
-  - name: a halt fires at once
+  - name: a halt fires at once, and once for all replicas
     interval: 1m
     input_series:
-      - series: plimsoll_halted{job="plimsoll-ledger"}
+      - series: plimsoll_halted{job="plimsoll-ledger", instance="a"}
+        values: 0 0 1
+      - series: plimsoll_halted{job="plimsoll-ledger", instance="b"}
         values: 0 0 1
     alert_rule_test:
       - {alertname: PlimsollHalted, eval_time: 1m, exp_alerts: []}
@@ -82,7 +205,7 @@ tests:
         eval_time: 6m
         exp_alerts:
           - exp_labels: {severity: critical, job: plimsoll-ledger}
-            exp_annotations: {summary: "The ledger refuses entries for lack of space."}
+            exp_annotations: {summary: "A ledger lacks the space to take entries."}
 
   - name: of three disks, one is near its floor and one fills fast
     interval: 1m
@@ -105,9 +228,9 @@ tests:
         eval_time: 90m
         exp_alerts:
           - exp_labels: {severity: warning, job: plimsoll-ledger, instance: fast}
-            exp_annotations: {summary: "The ledger's volume is nearly full, or will be in four days."}
+            exp_annotations: {summary: "A ledger's volume is nearly full, or will be in four days."}
           - exp_labels: {severity: warning, job: plimsoll-ledger, instance: near}
-            exp_annotations: {summary: "The ledger's volume is nearly full, or will be in four days."}
+            exp_annotations: {summary: "A ledger's volume is nearly full, or will be in four days."}
 
   - name: a recovery is told for an hour
     interval: 1m
@@ -120,7 +243,7 @@ tests:
         eval_time: 6m
         exp_alerts:
           - exp_labels: {severity: warning, job: plimsoll-ledger}
-            exp_annotations: {summary: "The ledger had to recover from a failed write or read."}
+            exp_annotations: {summary: "A ledger had to recover from a failed write or read."}
 
   - name: a tenth of the syncs become slow
     interval: 1m
@@ -139,13 +262,19 @@ tests:
           - exp_labels: {severity: warning, job: plimsoll-ledger}
             exp_annotations: {summary: "Over 1% of syncs take longer than 250 ms."}
 
-  - name: one of two witnesses stops
+  - name: one of two witnesses stops, and what a former leader saw does not count
     interval: 1m
     input_series:
       - series: plimsoll_witness_lag_seconds{job="plimsoll-ledger", witness="audit"}
         values: 0+60x12
       - series: plimsoll_witness_lag_seconds{job="plimsoll-ledger", witness="legal"}
         values: 1x12
+      - series: plimsoll_leader{job="plimsoll-ledger"}
+        values: 1x12
+      - series: plimsoll_witness_lag_seconds{job="plimsoll-ledger", instance="former", witness="legal"}
+        values: 900x12
+      - series: plimsoll_leader{job="plimsoll-ledger", instance="former"}
+        values: 0x12
     alert_rule_test:
       - {alertname: PlimsollWitnessBehind, eval_time: 9m, exp_alerts: []}
       - alertname: PlimsollWitnessBehind
@@ -217,13 +346,19 @@ tests:
           - exp_labels: {severity: warning, job: plimsoll-validator}
             exp_annotations: {summary: "Over 1% of submissions take longer than a second."}
 
-  - name: a queue that stays full, after a burst
+  - name: a queue that stays full, after a burst and beside that of a former leader
     interval: 1m
     input_series:
       - series: plimsoll_queue_bytes{job="plimsoll-validator"}
         values: 0 100 100 70x6 90x6
       - series: plimsoll_queue_limit_bytes{job="plimsoll-validator"}
         values: 100x20
+      - series: plimsoll_queue_bytes{job="plimsoll-ledger", instance="former"}
+        values: 100x20
+      - series: plimsoll_queue_limit_bytes{job="plimsoll-ledger", instance="former"}
+        values: 100x20
+      - series: plimsoll_leader{job="plimsoll-ledger", instance="former"}
+        values: 0x20
     alert_rule_test:
       - {alertname: PlimsollQueueFilling, eval_time: 9m, exp_alerts: []}
       - alertname: PlimsollQueueFilling

@@ -1,6 +1,6 @@
 apiVersion: v2
 name: plimsoll
-description: A pre-registration registry for evaluations, as stateless validators in front of one ledger
+description: A pre-registration registry for evaluations, as stateless validators in front of a ledger or its replicas
 type: application
 version: 0.1.0
 appVersion: 0.1.0

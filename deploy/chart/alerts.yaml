@@ -12,7 +12,16 @@ groups:
           or max by (namespace, job) (plimsoll_ready{job="plimsoll-ledger"}) == 0
         for: 3m
         labels: {severity: critical}
-        annotations: {summary: The ledger is not serving.}
+        annotations: {summary: No ledger is ready.}
+
+      - alert: PlimsollNoLeader
+        # With none ready, PlimsollLedgerDown says it once.
+        expr: >-
+          max by (namespace, job) (plimsoll_leader{job="plimsoll-ledger"}) == 0
+          and max by (namespace, job) (plimsoll_ready{job="plimsoll-ledger"}) == 1
+        for: 2m
+        labels: {severity: critical}
+        annotations: {summary: "Ledgers are ready, but none leads."}
 
       - alert: PlimsollNoValidator
         expr: >-
@@ -23,7 +32,8 @@ groups:
         annotations: {summary: No validator is ready.}
 
       - alert: PlimsollHalted
-        expr: plimsoll_halted{job="plimsoll-ledger"} == 1
+        # Replicas share a halt.
+        expr: max by (namespace, job) (plimsoll_halted{job="plimsoll-ledger"}) == 1
         labels: {severity: critical}
         annotations: {summary: The log is halted by a checkpoint that it cannot reproduce.}
 
@@ -36,7 +46,7 @@ groups:
         expr: plimsoll_disk_free_bytes{job="plimsoll-ledger"} < plimsoll_disk_floor_bytes{job="plimsoll-ledger"}
         for: 1m
         labels: {severity: critical}
-        annotations: {summary: The ledger refuses entries for lack of space.}
+        annotations: {summary: A ledger lacks the space to take entries.}
 
       - alert: PlimsollDiskFilling
         expr: >-
@@ -45,12 +55,12 @@ groups:
           < plimsoll_disk_floor_bytes{job="plimsoll-ledger"}
         for: 1h
         labels: {severity: warning}
-        annotations: {summary: "The ledger's volume is nearly full, or will be in four days."}
+        annotations: {summary: "A ledger's volume is nearly full, or will be in four days."}
 
       - alert: PlimsollLedgerRecovered
         expr: increase(plimsoll_recoveries_total{job="plimsoll-ledger"}[1h]) > 0
         labels: {severity: warning}
-        annotations: {summary: The ledger had to recover from a failed write or read.}
+        annotations: {summary: A ledger had to recover from a failed write or read.}
 
       - alert: PlimsollSlowDisk
         expr: histogram_quantile(0.99, rate(plimsoll_fsync_seconds_bucket{job="plimsoll-ledger"}[5m])) > 0.25
@@ -59,10 +69,50 @@ groups:
         annotations: {summary: Over 1% of syncs take longer than 250 ms.}
 
       - alert: PlimsollWitnessBehind
-        expr: plimsoll_witness_lag_seconds{job="plimsoll-ledger"} > 300
+        # A ledger that has ceased to lead keeps its last value.
+        expr: >-
+          plimsoll_witness_lag_seconds{job="plimsoll-ledger"} > 300
+          and ignoring (witness) plimsoll_leader{job="plimsoll-ledger"} == 1
         for: 5m
         labels: {severity: warning}
         annotations: {summary: "The witness {{ $labels.witness }} has stopped cosigning."}
+
+      - alert: PlimsollReplicaDown
+        expr: >-
+          (up{job="plimsoll-ledger"} unless plimsoll_ready{job="plimsoll-ledger"} == 1)
+          and on (namespace, job) plimsoll_ready{job="plimsoll-ledger"} == 1
+        for: 10m
+        labels: {severity: warning}
+        annotations: {summary: "One ledger is not ready, while others are."}
+
+      - alert: PlimsollReplicaMissing
+        # From kube-state-metrics, since a pod that has no address is no target.
+        expr: >-
+          count by (namespace, job) (up{job="plimsoll-ledger"})
+          < on (namespace) group_left max by (namespace) (kube_statefulset_replicas{statefulset="plimsoll-ledger"})
+        for: 10m
+        labels: {severity: warning}
+        annotations: {summary: Fewer ledgers run than were asked for.}
+
+      - alert: PlimsollReplicaBehind
+        # By size, since a follower that hangs does not update its own measure of the lag.
+        expr: >-
+          plimsoll_tree_size{job="plimsoll-ledger"} < on (namespace, job) group_left
+          max by (namespace, job) (plimsoll_tree_size{job="plimsoll-ledger"} offset 1m)
+          and plimsoll_leader{job="plimsoll-ledger"} == 0
+          and plimsoll_ready{job="plimsoll-ledger"} == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations: {summary: A follower is over a minute behind.}
+
+      - alert: PlimsollDatabaseAsynchronous
+        # A ledger that is not ready may not have seen the database lately.
+        expr: >-
+          min by (namespace, job)
+          (plimsoll_database_synchronous{job="plimsoll-ledger"} and plimsoll_ready{job="plimsoll-ledger"} == 1) == 0
+        for: 15m
+        labels: {severity: warning}
+        annotations: {summary: "The database has no synchronous standby, so its failover can lose entries."}
 
       - alert: PlimsollValidatorDown
         # With none ready, PlimsollNoValidator says it once.
@@ -94,6 +144,7 @@ groups:
         expr: >-
           plimsoll_queue_bytes{job=~"plimsoll-(ledger|validator)"}
           / plimsoll_queue_limit_bytes{job=~"plimsoll-(ledger|validator)"} > 0.8
+          unless plimsoll_leader{job="plimsoll-ledger"} == 0
         for: 5m
         labels: {severity: warning}
         annotations: {summary: A queue of submissions is over 80% full.}

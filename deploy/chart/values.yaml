@@ -11,7 +11,9 @@ origin: ""
 secrets:
   logKey: "" # log.key. The chart starts no log under a supplied key: see `deploy/ledger-task init`
   validatorToken: "" # validator.token
-  ledgerTls: "" # tls.crt for NAME-ledger.NAMESPACE.svc, tls.key and ca.crt
+  # tls.crt, tls.key and ca.crt. It is for NAME-ledger.NAMESPACE.svc, and with a database also for
+  # NAME-ledger-0.NAMESPACE.svc and so on.
+  ledgerTls: ""
   validatorTls: "" # tls.crt and tls.key; and ca.crt for the PodMonitor
 
 # Who may call the validators. Changes need no restart.
@@ -47,6 +49,7 @@ validator:
   tolerations: []
 
 ledger:
+  replicas: 1 # more need a database. Each has a volume with the whole log
   # Whose keys may write. Changes need no restart.
   teams: [] # {name, keys: [BASE64]}
   unlistedKeys: "" # allow or refuse. Empty: refuse once the log has had a team
@@ -66,6 +69,13 @@ ledger:
   nodeSelector: {}
   tolerations: []
 
+# A PostgreSQL database of yours for the journal, so that ledgers can stand in for each other. To set or
+# clear it for a log that exists, see "Moving a log" in docs/kubernetes.md.
+database:
+  url: "" # postgres://USER@HOST[,HOST]/NAME, with no password. Empty: the journal is on the one ledger's volume
+  password: {secret: "", key: password} # in a Secret of yours. A change needs no restart
+  ca: {secret: "", configMap: "", key: ca.crt} # in one of the two, unless a public CA vouches for the database
+
 backup:
   claim: "" # a PersistentVolumeClaim of yours, on other storage than the ledger's. Empty: no backups
   folder: log
@@ -79,6 +89,8 @@ networkPolicy:
   clients: [] # peers that may call the validators. Empty: any
   scrapers: # peers that may read metrics. Empty: any
     - namespaceSelector: {}
+  database: [] # peers that are the database. Empty: any
+  databasePorts: [] # those of its pods, if a Service maps them. Empty: those in database.url
 
 # These need the Prometheus Operator.
 monitoring:

@@ -32,7 +32,18 @@ labels:
 {{ include "plimsoll.name" (first .) }}{{ last . }}.{{ (first .).Release.Namespace }}.svc
 {{- end }}
 
-{{/* The claim that the StatefulSet makes, or takes if it is there. */}}
+{{/* The NAME-SUFFIX of each Service by which validators reach a ledger, with spaces between them. */}}
+{{- define "plimsoll.ledgerServices" -}}
+{{- if .Values.database.url }}
+{{- range $n := until (int .Values.ledger.replicas) }}{{ if $n }} {{ end }}-ledger-{{ $n }}{{ end }}
+{{- else }}-ledger{{ end -}}
+{{- end }}
+
+{{- define "plimsoll.dnsEgress" -}}
+- ports: [{port: 53, protocol: UDP}, {port: 53, protocol: TCP}]
+{{- end }}
+
+{{/* The first ledger's claim, which the StatefulSet makes, or takes if it is there. */}}
 {{- define "plimsoll.claim" -}}
 data-{{ include "plimsoll.name" . }}-ledger-0
 {{- end }}

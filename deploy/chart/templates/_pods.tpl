@@ -20,6 +20,35 @@ imagePullSecrets:
 {{- end }}
 {{- end }}
 
+{{/* (list $ COMPONENT): over nodes and zones, as far as there are any. */}}
+{{- define "plimsoll.spread" -}}
+topologySpreadConstraints:
+  {{- range list "kubernetes.io/hostname" "topology.kubernetes.io/zone" }}
+  - topologyKey: {{ . }}
+    maxSkew: 1
+    whenUnsatisfiable: ScheduleAnyway
+    {{- if eq (last $) "validator" }}
+    matchLabelKeys: [pod-template-hash]
+    {{- end }}
+    labelSelector:
+      matchLabels: {{- include "plimsoll.selector" $ | nindent 8 }}
+  {{- end }}
+{{- end }}
+
+{{/* (list $ COMPONENT MAX-UNAVAILABLE) */}}
+{{- define "plimsoll.disruptionBudget" -}}
+{{- $ := first . }}{{ $component := index . 1 -}}
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata: {{- include "plimsoll.metadata" (list $ $component (print "-" $component)) | nindent 2 }}
+spec:
+  maxUnavailable: {{ last . }}
+  # While what they depend on is away none is ready, which must not hold up the draining of a node.
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels: {{- include "plimsoll.selector" (list $ $component) | nindent 6 }}
+{{- end }}
+
 {{/* (list $ VALUES VARIABLES): what all containers share. */}}
 {{- define "plimsoll.container" -}}
 {{- $ := first . }}{{ $values := index . 1 -}}
@@ -96,17 +125,21 @@ PLIMSOLL_WITNESSES: /config/witnesses.policy
 {{- if .Values.ledger.witnessCa }}
 PLIMSOLL_CA_FILE: /config/witness-ca.crt
 {{- end }}
+{{- if .Values.database.url }}
+{{ include "plimsoll.databaseVariables" . }}
+{{- end }}
 {{- end }}
 
 {{/*
-The spec of a Job that runs plimsoll-ledger once on the ledger's volume. It takes a dict of `root`,
+The spec of a Job that runs plimsoll-ledger once on the first ledger's volume. It takes a dict of `root`,
 `component`, `args`, and `mounts`: those of secrets, config, checkpoints and backup that it needs.
-With `beside`, it reads the volume while the ledger serves it.
+With `beside`, it reads the log while that is served: from the database if there is one, with no volume.
 */}}
 {{- define "plimsoll.job" -}}
 {{- $ := .root }}{{ $name := include "plimsoll.name" $ }}{{ $values := $.Values.ledger -}}
+{{- $database := $.Values.database.url }}{{ $hasData := not (and .beside $database) -}}
 {{- if .beside }}
-{{- /* It has to fit on the ledger's node. */}}
+{{- /* It has to fit beside the ledger. */}}
 {{- $values = set (deepCopy $values) "resources" $.Values.backup.resources }}
 {{- end -}}
 backoffLimit: 0
@@ -116,7 +149,7 @@ template:
   spec:
     {{- include "plimsoll.pod" (list $ $values) | nindent 4 }}
     restartPolicy: Never
-    {{- if .beside }}
+    {{- if and .beside $hasData }}
     affinity:
       podAffinity:
         requiredDuringSchedulingIgnoredDuringExecution:
@@ -130,13 +163,23 @@ template:
         args: {{ toJson .args }}
         {{- include "plimsoll.container" (list $ $values (include "plimsoll.ledgerVariables" $)) | nindent 8 }}
         volumeMounts:
+          {{- if $hasData }}
           - {name: data, mountPath: /data, readOnly: {{ .beside | default false }}}
+          {{- end }}
+          {{- if $database }}
+          - {name: database, mountPath: /database}
+          {{- end }}
           {{- range .mounts }}
           - {name: {{ . }}, mountPath: /{{ . }}}
           {{- end }}
     volumes:
+      {{- if $hasData }}
       - name: data
         persistentVolumeClaim: {claimName: {{ include "plimsoll.claim" $ }}}
+      {{- end }}
+      {{- if $database }}
+      {{- include "plimsoll.databaseVolume" $ | nindent 6 }}
+      {{- end }}
       {{- if has "secrets" .mounts }}
       {{- include "plimsoll.ledgerSecrets" $ | nindent 6 }}
       {{- end }}

@@ -38,5 +38,5 @@ metadata:
 spec:
   {{- /* Each selector is narrowed to this release. */}}
   {{- $narrowed := printf `{namespace="%s", ${1}"%s-` .Release.Namespace $name }}
-  {{- regexReplaceAll `\{(\w*job=~?)"plimsoll-` (.Files.Get "alerts.yaml") $narrowed | fromYaml | toYaml | nindent 2 }}
+  {{- regexReplaceAll `\{((?:job|cronjob|statefulset)=~?)"plimsoll-` (.Files.Get "alerts.yaml") $narrowed | fromYaml | toYaml | nindent 2 }}
 {{- end }}

@@ -19,7 +19,7 @@ spec:
         - podSelector:
             matchLabels: {{- include "plimsoll.selector" (list $ "ledger") | nindent 14 }}
       ports: [{port: 7471}]
-    - ports: [{port: 53, protocol: UDP}, {port: 53, protocol: TCP}]
+    {{- include "plimsoll.dnsEgress" $ | nindent 4 }}
   {{- else if eq $component "ledger" }}
   ingress:
     - from:
@@ -31,6 +31,8 @@ spec:
   {{- if or (eq $component "task") (and (eq $component "ledger") $.Values.ledger.witnesses) }}
   # Witnesses and mirrors are known by name, which a policy cannot express.
   egress: [{}]
+  {{- else if and $.Values.database.url (ne $component "validator") }}
+  egress: {{- include "plimsoll.databaseEgress" $ | nindent 4 }}
   {{- end }}
 {{- end }}
 {{- end }}

@@ -21,6 +21,22 @@ metadata:
   annotations:
     helm.sh/hook: pre-install
 spec: {{- include "plimsoll.claimSpec" . | nindent 2 }}
+{{- if and .Values.database.url .Values.networkPolicy.enabled }}
+---
+# The release's own policies come after its hooks, and the namespace may deny all else.
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  {{- include "plimsoll.metadata" (list . "init" "-init") | nindent 2 }}
+  annotations:
+    helm.sh/hook: pre-install
+    helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
+spec:
+  podSelector:
+    matchLabels: {{- include "plimsoll.selector" (list . "init") | nindent 6 }}
+  policyTypes: [Ingress, Egress]
+  egress: {{- include "plimsoll.databaseEgress" . | nindent 4 }}
+{{- end }}
 ---
 apiVersion: batch/v1
 kind: Job

@@ -4,7 +4,9 @@ certificate anew if its CA or its names have changed, or half of its two years a
 */}}
 {{- $services := dict }}
 {{- if not .Values.secrets.ledgerTls }}
-{{- $_ := set $services "ledger" (dict "suffixes" (list "-ledger") "hostnames" list "addresses" list) }}
+{{- /* The PodMonitor knows every ledger by the first name. */}}
+{{- $suffixes := prepend (include "plimsoll.ledgerServices" . | splitList " ") "-ledger" | uniq }}
+{{- $_ := set $services "ledger" (dict "suffixes" $suffixes "hostnames" list "addresses" list) }}
 {{- end }}
 {{- if not .Values.secrets.validatorTls }}
 {{- /* Loopback is for `kubectl port-forward`. */}}

@@ -1,6 +1,10 @@
 {{- define "plimsoll.validatorVariables" -}}
+{{- $ledgers := list }}
+{{- range include "plimsoll.ledgerServices" . | splitList " " }}
+{{- $ledgers = append $ledgers (printf "https://%s:7471" (include "plimsoll.host" (list $ .))) }}
+{{- end -}}
 {{ include "plimsoll.serviceVariables" (list . 7470) }}
-PLIMSOLL_LEDGER: https://{{ include "plimsoll.host" (list . "-ledger") }}:7471
+PLIMSOLL_LEDGER: {{ join "," $ledgers }}
 PLIMSOLL_LEDGER_TOKEN: /ledger/validator.token
 PLIMSOLL_CA_FILE: /ledger/ca.crt
 PLIMSOLL_MAX_CONNECTION_AGE: "{{ int .Values.validator.maxConnectionAge }}"
@@ -27,15 +31,7 @@ spec:
       {{- end }}
     spec:
       {{- include "plimsoll.pod" (list . $values) | nindent 6 }}
-      topologySpreadConstraints:
-        {{- range list "kubernetes.io/hostname" "topology.kubernetes.io/zone" }}
-        - topologyKey: {{ . }}
-          maxSkew: 1
-          whenUnsatisfiable: ScheduleAnyway
-          matchLabelKeys: [pod-template-hash]
-          labelSelector:
-            matchLabels: {{- $selector | nindent 14 }}
-        {{- end }}
+      {{- include "plimsoll.spread" (list . "validator") | nindent 6 }}
       containers:
         - name: validator
           command: [plimsoll-validator]
@@ -80,15 +76,7 @@ spec:
     - {name: grpc, port: 7470, targetPort: grpc, appProtocol: tls}
 {{- end }}
 ---
-apiVersion: policy/v1
-kind: PodDisruptionBudget
-metadata: {{- include "plimsoll.metadata" (list . "validator" "-validator") | nindent 2 }}
-spec:
-  maxUnavailable: {{ $values.maxUnavailable }}
-  # While the ledger is away no validator is ready, which must not hold up the draining of a node.
-  unhealthyPodEvictionPolicy: AlwaysAllow
-  selector:
-    matchLabels: {{- $selector | nindent 6 }}
+{{ include "plimsoll.disruptionBudget" (list . "validator" $values.maxUnavailable) }}
 {{- with $values.autoscaling }}
 {{- if .enabled }}
 {{- if gt (int .minReplicas) (int .maxReplicas) }}{{ fail "validator.autoscaling.minReplicas is above maxReplicas" }}{{ end }}
