@@ -93,16 +93,16 @@ pub fn read_policy(path: &Path) -> anyhow::Result<plimsoll_tlog::Policy> {
     })
 }
 
-/// Reads a password: the one line of a file that is not empty.
+/// Reads a password from a file of one line, without the spaces around it.
 pub fn read_password(path: &Path) -> anyhow::Result<String> {
     let read = || {
         let text = std::fs::read_to_string(path)?;
-        let mut lines =
-            text.trim_start_matches('\u{feff}').lines().filter(|it| !it.trim().is_empty());
-        match (lines.next(), lines.next()) {
-            (Some(password), None) => Ok(password.to_owned()),
-            _ => anyhow::bail!("it must have one line"),
-        }
+        let password = text.trim_start_matches('\u{feff}').trim();
+        anyhow::ensure!(
+            !password.is_empty() && !password.contains(['\r', '\n']),
+            "it must have one line"
+        );
+        Ok(password.to_owned())
     };
     anyhow::Context::with_context(read(), || format!("cannot read the password in {}", shown(path)))
 }

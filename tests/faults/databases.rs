@@ -270,7 +270,7 @@ async fn the_database_is_reached_under_tls_with_a_password_that_is_never_shown()
     database.sql("ALTER ROLE ledger PASSWORD 'open@sesame #1'");
     database.set("ssl", "on");
     let url = database.url() + "?sslmode=verify-full";
-    fs::write(registry.path("password"), "\u{feff}open@sesame #1\r\n\r\n").unwrap();
+    fs::write(registry.path("password"), "\u{feff}open@sesame #1 \r\n\r").unwrap();
     fs::write(registry.path("wrong"), "sesame\n").unwrap();
     let (trusting, inline) =
         ("--journal-ca-file ca.pem", |it: &str| url.replace("ledger@", &format!("ledger:{it}@")));
