@@ -262,6 +262,23 @@ tests:
           - exp_labels: {severity: warning, job: plimsoll-ledger}
             exp_annotations: {summary: "Over 1% of syncs take longer than 250 ms."}
 
+  - name: a tenth of the database's commits become slow
+    interval: 1m
+    input_series:
+      - series: plimsoll_database_commit_seconds_bucket{job="plimsoll-ledger", le="0.1"}
+        values: 0+100x20 2090+90x20
+      - series: plimsoll_database_commit_seconds_bucket{job="plimsoll-ledger", le="1"}
+        values: 0+100x41
+      - series: plimsoll_database_commit_seconds_bucket{job="plimsoll-ledger", le="+Inf"}
+        values: 0+100x41
+    alert_rule_test:
+      - {alertname: PlimsollSlowDatabase, eval_time: 20m, exp_alerts: []}
+      - alertname: PlimsollSlowDatabase
+        eval_time: 40m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: plimsoll-ledger}
+            exp_annotations: {summary: "Over 1% of the database's commits take longer than 250 ms."}
+
   - name: one of two witnesses stops, and what a former leader saw does not count
     interval: 1m
     input_series:

@@ -68,6 +68,14 @@ groups:
         labels: {severity: warning}
         annotations: {summary: Over 1% of syncs take longer than 250 ms.}
 
+      - alert: PlimsollSlowDatabase
+        expr: >-
+          histogram_quantile(0.99, sum by (namespace, job, le)
+          (rate(plimsoll_database_commit_seconds_bucket{job="plimsoll-ledger"}[5m]))) > 0.25
+        for: 15m
+        labels: {severity: warning}
+        annotations: {summary: Over 1% of the database's commits take longer than 250 ms.}
+
       - alert: PlimsollWitnessBehind
         # A ledger that has ceased to lead keeps its last value.
         expr: >-
