@@ -65,16 +65,18 @@ impl Leader {
         let cosigned = settings.witnesses.clone().map(gather).transpose()?;
         let (token, (queue, jobs)) = (directories.secrets.token()?, Queue::new());
         let service = grpc::service(&writer, queue.clone(), cosigned, token, stop.clone()).await;
-        let mut greetings = Duration::ZERO;
+        let greetings = match writer.term() {
+            Some(_) => GREETINGS * 2,
+            None if settings.is_brief || store.size() == 0 => Duration::ZERO,
+            None => GREETINGS,
+        };
         if !settings.is_brief {
-            greetings = GREETINGS * u32::from(store.size() > 0);
             tokio::spawn(stop.clone().run_until_cancelled_owned(queue.room.clone().report()));
         }
         if let Some(policy) = settings.policy.clone() {
             tokio::spawn(stop.clone().run_until_cancelled_owned(wake(queue.clone(), policy)));
         }
         if let Some(term) = writer.term() {
-            greetings = GREETINGS * 2;
             let (term, store, data) = (Arc::clone(term), Arc::clone(store), data.clone());
             let (stop_serving, floor) = (stop.clone().drop_guard(), writer.floor.clone());
             tokio::spawn(stop.clone().run_until_cancelled_owned(async move {

@@ -146,23 +146,30 @@ impl Follower {
         Ok(())
     }
 
-    fn exchange(&mut self, tables: &Tables, log: &Log, status: &Status) -> Result<()> {
+    fn exchange(
+        &mut self,
+        tables: &Tables,
+        log: &Log,
+        status: &Status,
+    ) -> Result<exchange::Shared> {
         let (data, store) = (&self.directories.data, &*log.store);
-        ensure!(
-            status.has_ours || !tables.has_root(log.next().position, &store.signed().head.root)?,
-            "the database has this ledger's entries in other bytes, as it was restored from a mirror; empty {}, and it will catch up",
-            data.folder.display()
-        );
+        let is_first = self.exchanged.replace(Instant::now()).is_none();
         let mut ahead = None;
-        // Which key it needs is known only once it has caught up.
-        if self.exchanged.replace(Instant::now()).is_none() || !status.has_ours {
-            let keys = self.directories.keys(store)?;
-            ahead = (!status.has_ours).then(|| keys.sign(&store.signed().head));
-            if status.has_ours {
-                tracing::info!(size = store.size(), "following");
-            }
+        if !status.has_ours {
+            let head = store.signed().head;
+            ensure!(
+                !tables.has_root(log.next().position, &head.root)?,
+                "the database has this ledger's entries in other bytes, as it was restored from a mirror; empty {}, and it will catch up",
+                data.folder.display()
+            );
+            ahead = Some(self.directories.keys(store)?.sign(&head));
+        } else if is_first {
+            // Which key it needs is known only once it has caught up.
+            self.directories.keys(store)?;
+            tracing::info!(size = store.size(), "following");
         }
-        let (unmet, _) = exchange::share_halts(tables, data, store, ahead.as_deref())?;
+        let halts = exchange::share_halts(tables, data, store, ahead.as_deref())?;
+        let unmet = &halts.unmet;
         gauges::set_halted(!unmet.is_empty());
         if !std::mem::replace(&mut self.was_halted, !unmet.is_empty())
             && let Some(head) = unmet.last()
@@ -177,14 +184,15 @@ impl Follower {
             }
         }
         tables.check_settings()?;
-        Ok(exchange::swap_cosignatures(tables, data, store.size())?)
+        exchange::swap_cosignatures(tables, data, store.size())?;
+        Ok(halts)
     }
 
     fn begin(&mut self, term: &Arc<Term>, log: &mut Log) -> Result<()> {
         let status = level(term, log, &self.first_key)?;
-        self.exchange(&term.tables, log, &status)?;
+        let halts = self.exchange(&term.tables, log, &status)?;
         if status.has_ours {
-            exchange::lift_halts(term, &self.directories.data, &log.store)?;
+            halts.lift(term)?;
         }
         tracing::info!(size = log.store.size(), "leading");
         (log.term, log.is_ahead) = (Some(Arc::clone(term)), !status.has_ours);

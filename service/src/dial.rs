@@ -87,7 +87,7 @@ impl Remote {
     }
 
     pub(crate) fn is_loopback(&self) -> bool {
-        self.host() == "localhost" || self.host().parse::<IpAddr>().is_ok_and(|it| it.is_loopback())
+        is_loopback(self.host())
     }
 
     fn host(&self) -> &str {
@@ -126,6 +126,11 @@ impl Remote {
         });
         Ok(TokioIo::new(Either::Right(secured?)))
     }
+}
+
+/// Whether a host's name or address is this machine's own, so that nothing sent there crosses a network.
+pub fn is_loopback(host: &str) -> bool {
+    host == "localhost" || host.parse::<IpAddr>().is_ok_and(|it| it.is_loopback())
 }
 
 pub(crate) fn endpoint(uri: Uri) -> Endpoint {

@@ -24,7 +24,7 @@ mod transport;
 mod visit;
 
 pub use allowance::Allowance;
-pub use dial::{Connection, Credentials, Remote};
+pub use dial::{Connection, Credentials, Remote, is_loopback};
 pub use door::{Admission, Door, Front};
 pub use gate::{Lane, is_grpc};
 pub use http::{Http, Reply};

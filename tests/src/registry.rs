@@ -120,7 +120,7 @@ impl Registry {
 
     /// A ledger's data directory.
     pub fn data_of(&self, number: usize) -> PathBuf {
-        self.path(&if number == 0 { "data".into() } else { format!("data-{number}") })
+        self.path(&numbered("data", number))
     }
 
     /// The number of the replica that last began to lead. It waits for one to have.
@@ -160,10 +160,9 @@ impl Registry {
         address: &str,
         wrapper: &[&str],
     ) -> Result<Process, String> {
-        let suffix = if number == 0 { String::new() } else { format!("-{number}") };
         let mut serve = self.ledger_command_under(wrapper, &["serve", "--listen", address]);
-        serve.env("PLIMSOLL_DATA", format!("data{suffix}"));
-        Process::start(&mut serve, self.path(&format!("ledger{suffix}.log")))
+        serve.env("PLIMSOLL_DATA", numbered("data", number));
+        Process::start(&mut serve, self.path(&(numbered("ledger", number) + ".log")))
     }
 
     fn urls(&self) -> String {
@@ -352,6 +351,11 @@ impl Registry {
     pub fn path(&self, name: &str) -> PathBuf {
         self.folder.path().join(name)
     }
+}
+
+/// What a ledger's file is called. The first one's has no number.
+fn numbered(name: &str, number: usize) -> String {
+    if number == 0 { name.to_owned() } else { format!("{name}-{number}") }
 }
 
 fn ledger_command(

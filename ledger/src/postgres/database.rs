@@ -4,7 +4,7 @@ use std::{net::IpAddr, path::PathBuf, thread, time::Duration};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use itertools::Itertools;
-use plimsoll_service::{Roots, files};
+use plimsoll_service::{Roots, files, is_loopback};
 use tokio::runtime::Handle;
 use tokio_postgres::{
     Config,
@@ -133,9 +133,7 @@ fn parse_one(url: &str) -> Result<Config> {
     let mut config: Config = url.parse().map_err(|error| anyhow!(cause(&error)))?;
     let is_near = match config.get_hosts() {
         [Host::Unix(_)] => true,
-        [Host::Tcp(name)] => {
-            name == "localhost" || name.parse().is_ok_and(|it: IpAddr| it.is_loopback())
-        }
+        [Host::Tcp(name)] => is_loopback(name),
         _ => bail!("name its hosts before the /, with commas between them"),
     };
     if config.get_ssl_mode() == SslMode::Prefer {

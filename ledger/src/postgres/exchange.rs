@@ -33,14 +33,30 @@ pub(crate) fn halt(term: &Term, head: &TreeHead, note: &str) {
     term.heed(term.tables.add_halt(&guard::name(head), note)).ok();
 }
 
+/// The halts of a folder and of the database, once each has the other's.
+pub(crate) struct Shared {
+    pub unmet: Vec<TreeHead>,
+    /// The names of those in the database that the log has caught up with.
+    met: Vec<String>,
+}
+
+impl Shared {
+    /// For a leader that has just what the database has: lifts those that are met.
+    pub(crate) fn lift(&self, term: &Term) -> Result<()> {
+        self.met.iter().try_for_each(|name| term.tables.lift_halt(name))?;
+        term.set_knows_halt(!self.unmet.is_empty());
+        Ok(())
+    }
+}
+
 /// Gives the folder and the database each other's halts, of those that `store` cannot reproduce. `ahead`
-/// is its own checkpoint, if the database cannot reproduce that. Returns all, and the names of the rest.
+/// is its own checkpoint, if the database cannot reproduce that.
 pub(crate) fn share_halts(
     tables: &Tables,
     data: &Data,
     store: &Store,
     ahead: Option<&str>,
-) -> anyhow::Result<(Vec<TreeHead>, Vec<String>)> {
+) -> anyhow::Result<Shared> {
     let (shared, kept) = (halts(tables)?, guard::lift(data, store)?);
     let (mut unmet, mut met) = (Vec::new(), Vec::new());
     for (name, head, note) in &shared {
@@ -59,15 +75,12 @@ pub(crate) fn share_halts(
         }
         unmet.push(head);
     }
-    Ok((unmet, met))
+    Ok(Shared { unmet, met })
 }
 
-/// For a leader that has just what the database has: lifts the halts that this has caught up with.
+/// Shares the halts, and [lifts](Shared::lift) those that are met.
 pub(crate) fn lift_halts(term: &Term, data: &Data, store: &Store) -> anyhow::Result<()> {
-    let (unmet, met) = share_halts(&term.tables, data, store, None)?;
-    met.iter().try_for_each(|name| term.tables.lift_halt(name))?;
-    term.set_knows_halt(!unmet.is_empty());
-    Ok(())
+    Ok(share_halts(&term.tables, data, store, None)?.lift(term)?)
 }
 
 /// Gives the folder and the database each other's newer cosignatures.
@@ -88,10 +101,13 @@ pub(crate) fn push_cosignatures(tables: &Tables, data: &Data, size: u64) -> Resu
             let page = rest.by_ref().take(PAGE_COSIGNATURES.into()).map(|row| column.row(row));
             let mut page: Vec<_> = page.collect::<io::Result<_>>()?;
             page.retain(|(it, _)| *it <= size);
-            match (!page.is_empty()).then(|| tables.add_cosignatures(&key, &page)) {
+            if page.is_empty() {
+                continue;
+            }
+            match tables.add_cosignatures(&key, &page) {
                 // They can wait for room.
-                Some(Err(Error::DatabaseFull)) => return Ok(()),
-                added => drop(added.transpose()?),
+                Err(Error::DatabaseFull) => return Ok(()),
+                added => added?,
             }
         }
     }

@@ -1,7 +1,7 @@
 //! The journal as tables in PostgreSQL, which several ledgers share. `docs/replicas.md` has the argument.
 //!
-//! Everything here blocks. After any failure a connection is of no more use, since what became of its
-//! last statement is unknown.
+//! Everything here blocks. After any failure but a full disk, a connection is of no more use, since what
+//! became of its last statement is unknown.
 
 mod database;
 pub(crate) mod exchange;
