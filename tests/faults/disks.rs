@@ -117,6 +117,17 @@ async fn a_full_disk_refuses_writes_and_goes_on_with_reads() {
 #[tokio::test(flavor = "multi_thread")]
 #[ignore = "needs root and ../shared"]
 async fn with_no_floor_a_write_that_finds_the_disk_full_loses_nothing() {
+    // On a disk that is already full, batches are refused unwritten. So a write fails only if it is under
+    // way as the disk fills, which is likeliest in a new log.
+    let (mut failures, mut logs) = (0, 0..12);
+    while failures == 0 && logs.next().is_some() {
+        failures = fill_under_load().await;
+    }
+    assert!(failures > 0, "no write has failed");
+}
+
+/// Fills a new log's disk a few times and judges the log. Returns a count that is 0 unless a write failed.
+async fn fill_under_load() -> usize {
     let (disk, wrapper) = (Disk::new("64M"), ["env", "PLIMSOLL_MIN_FREE=0"]);
     let mut registry = Registry::on(&disk.path());
     registry.restart_ledger_under(&wrapper).unwrap();
@@ -136,6 +147,6 @@ async fn with_no_floor_a_write_that_finds_the_disk_full_loses_nothing() {
         };
         traffic.advance(10, revive).await;
     }
-    assert!(failures > 0, "no write has failed");
     traffic.stop().await.judge(&registry).unwrap();
+    failures
 }
