@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use plimsoll_canon::{Digest, PublicKey};
 use plimsoll_proto::v1::{self, Refusal, registry_client::RegistryClient};
-use plimsoll_service::Connection;
+use plimsoll_service::{Connection, search::Lister};
 use plimsoll_tlog::Proof;
 use tonic::{Code, Response, Status};
 
@@ -24,6 +24,16 @@ pub(crate) struct Registry {
     /// How long to go on trying.
     pub patience: Duration,
     address: String,
+}
+
+impl Lister for Registry {
+    type Error = Error;
+
+    async fn page(&self, request: v1::ListRequest) -> Result<v1::ListResponse> {
+        let request = &request;
+        let call = |mut client: Client| async move { within(client.list(request.clone())).await };
+        self.retry(self.patience, call).await
+    }
 }
 
 impl Registry {
@@ -108,13 +118,6 @@ impl Registry {
         };
         let hashes = self.retry(self.patience, call).await?.seal_hashes;
         hashes.iter().map(|hash| hash.parse().map_err(unverified)).collect()
-    }
-
-    pub(crate) async fn list(&self, request: &v1::ListRequest) -> Result<v1::ListResponse> {
-        self.retry(self.patience, |mut client: Client| async move {
-            within(client.list(request.clone())).await
-        })
-        .await
     }
 
     pub(crate) async fn cosigned(&self, min_size: u64) -> Result<Vec<String>> {

@@ -83,6 +83,9 @@ impl<'a> Draft<'a> {
             }
             view.subject(seal)?.ok_or_else(inconsistent)?
         };
+        if matches!(entry.action, Action::Start | Action::Supersession) {
+            view.set_aside(&subject, index, entry.action == Action::Supersession)?;
+        }
         subject.latest = index;
         catalog::set_status(view, &mut subject, record.label)?;
         match entry.action {

@@ -16,7 +16,7 @@ use plimsoll_proto::{
     },
 };
 use plimsoll_service::{Admission, Door, Front, Lane, Service, Token};
-use plimsoll_tlog::NoteError;
+use plimsoll_tlog::{NoteError, Policy};
 use prost::Message;
 use tokio::sync::{Semaphore, mpsc};
 use tokio_stream::wrappers::ReceiverStream;
@@ -74,6 +74,7 @@ pub(crate) async fn service(
     writer: &Writer,
     queue: Queue,
     cosigned: Option<Arc<Cosigned>>,
+    signers: &Policy,
     token: Token,
     shutdown: CancellationToken,
 ) -> Service {
@@ -87,6 +88,7 @@ pub(crate) async fn service(
         guard: Arc::clone(&writer.guard),
         queue,
         cosigned,
+        signers: signers.to_string(),
         shutdown: shutdown.clone(),
     };
     let server = LedgerServer::new(rpcs).max_decoding_message_size(MAX_RECORD_REQUEST_BYTES);
@@ -139,6 +141,7 @@ struct Rpcs {
     guard: Arc<Guard>,
     queue: Queue,
     cosigned: Option<Arc<Cosigned>>,
+    signers: String,
     shutdown: CancellationToken,
 }
 
@@ -330,6 +333,13 @@ impl ledger_server::Ledger for Rpcs {
     async fn search(&self, request: Request<v1::SearchRequest>) -> Reply<v1::SearchResponse> {
         let query = catalog::Query::try_from(request.into_inner()).map_err(invalid("query"))?;
         self.reader.read(move |store| query.run(store)).await.map(Response::new)
+    }
+
+    async fn get_signers(
+        &self,
+        _: Request<v1::GetSignersRequest>,
+    ) -> Reply<v1::GetSignersResponse> {
+        Ok(Response::new(v1::GetSignersResponse { policy: self.signers.clone() }))
     }
 
     async fn get_cosigned_checkpoints(

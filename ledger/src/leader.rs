@@ -64,7 +64,10 @@ impl Leader {
             |policy| witnessing::start(&writer, policy, &settings.roots, &data.cosigned(), &stop);
         let cosigned = settings.witnesses.clone().map(gather).transpose()?;
         let (token, (queue, jobs)) = (directories.secrets.token()?, Queue::new());
-        let service = grpc::service(&writer, queue.clone(), cosigned, token, stop.clone()).await;
+        let mut signers = settings.witnesses.clone().unwrap_or_default();
+        signers.logs = writer.keys.public();
+        let service =
+            grpc::service(&writer, queue.clone(), cosigned, &signers, token, stop.clone()).await;
         let greetings = match writer.term() {
             Some(_) => GREETINGS * 2,
             None if settings.is_brief || store.size() == 0 => Duration::ZERO,

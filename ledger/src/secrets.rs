@@ -143,6 +143,10 @@ impl Keys {
         &self.0[0]
     }
 
+    pub(crate) fn public(&self) -> Vec<LogKey> {
+        self.0.iter().map(|it| it.public().clone()).collect()
+    }
+
     pub(crate) fn has_old(&self) -> bool {
         self.0.len() > 1
     }

@@ -4,6 +4,7 @@
 //! ```text
 //! opening = subject (32)  family (1)  first (8)  key (32)  planned (8)  team (32)  about (16)
 //! state   = latest (8)  count (8)  status (1)
+//! asides  = latest (8)  follow (8)  superseded (1)
 //! ```
 
 use bytes::{Buf, BufMut};
@@ -52,7 +53,42 @@ pub(crate) struct Subject {
     pub status: u8,
 }
 
+/// A seal's starts and supersessions, by which its latest attempt is found however many they are.
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) struct Asides {
+    /// The index of the last of them.
+    latest: Option<u64>,
+    /// The entry before the unbroken run of them that ends there.
+    follow: u64,
+    pub superseded: bool,
+}
+
+impl Asides {
+    /// The index of the seal's latest attempt, or with none of the seal itself.
+    pub(crate) fn last_attempt(&self, seal: &Subject) -> u64 {
+        if self.latest == Some(seal.latest) { self.follow } else { seal.latest }
+    }
+}
+
 impl View<'_> {
+    pub(crate) fn asides(&mut self, slot: u64) -> Result<Asides> {
+        let mut bytes = self.get(Table::Asides.key(slot))?;
+        if bytes.is_empty() {
+            return Ok(Asides::default());
+        }
+        let (latest, follow) = (Some(bytes.get_u64()), bytes.get_u64());
+        Ok(Asides { latest, follow, superseded: bytes.get_u8() == 1 })
+    }
+
+    /// Takes note of a start or a supersession at `index`, which follows the seal's latest entry.
+    pub(crate) fn set_aside(&mut self, seal: &Subject, index: u64, supersedes: bool) -> Result<()> {
+        let known = self.asides(seal.slot)?;
+        let indexes = [index, known.last_attempt(seal)].map(u64::to_be_bytes);
+        let superseded = u8::from(known.superseded || supersedes);
+        self.set(Table::Asides.key(seal.slot), &[indexes.as_flattened(), &[superseded]].concat());
+        Ok(())
+    }
+
     /// The index of the entry that logged a document.
     pub(crate) fn logged(&mut self, digest: &Digest) -> Result<Option<u64>> {
         Ok(match self.filed_as(digest)? {

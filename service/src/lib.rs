@@ -16,6 +16,7 @@ mod process;
 mod reload;
 pub mod reply;
 mod request_id;
+pub mod search;
 mod sightings;
 mod source;
 mod tls;

@@ -5,7 +5,7 @@ use plimsoll_canon::Digest;
 use plimsoll_proto::v1::{ListRequest, WatchRequest, WatchResponse};
 use plimsoll_tests::{
     Registry, User,
-    documents::{attestation, hash, key, seal, signed, superseding, with},
+    documents::{attestation, hash, key, seal, signed, start, superseding, with},
     proven,
     records::with_plan,
 };
@@ -71,6 +71,38 @@ async fn seals_and_records_are_found_by_each_field_also_after_a_rebuild() {
         [&json!(hash(&seal("alpha"))), &json!(2), &json!(key(1).public_key())]
     );
     user.refused("list --verdict maybe", "expected one of UNTRIED, PASS");
+}
+
+#[tokio::test]
+async fn a_listing_has_the_rows_of_the_latest_attempt_and_says_what_is_superseded() {
+    let mut registry = Registry::start(1);
+    let (client, user) = (registry.client(0), User::of(&registry, &key(1)));
+    let old = with(seal("old"), "/exclusions", json!(["timeouts"]));
+    let on_three = with(attestation(hash(&old), 2, "1"), "/results/1/value", json!("3"));
+    for (document, standing) in [
+        (old.clone(), "null false"),
+        (start(hash(&old), 1), "null false"),
+        (attestation(hash(&old), 1, "0"), "FAIL false"),
+        (on_three, "PASS on 3 of 4 rows false"),
+        (start(hash(&old), 2), "PASS on 3 of 4 rows false"),
+        (superseding("new", &old), "PASS on 3 of 4 rows true"),
+        (start(hash(&old), 3), "PASS on 3 of 4 rows true"),
+        (attestation(hash(&old), 3, "0"), "FAIL true"),
+        (start(hash(&old), 4), "FAIL true"),
+    ] {
+        submit(&client, &document).await.unwrap();
+        let items = &user.json("list --name old", 0)["items"];
+        assert_eq!(format!("{} {}", each(items, "headline"), each(items, "superseded")), standing);
+    }
+    registry.ledger.kill();
+    std::fs::remove_dir_all(registry.path("data/index")).unwrap();
+    registry.restart_ledger().unwrap();
+    assert!(user.run("list").stdout.contains("FAIL          old  (superseded seal, 3 attempts"));
+    for (subject, names) in [(hash(&old), "old"), (hash(&start(hash(&old), 1)), ""), (ROWS, "")] {
+        let request = ListRequest { subject: subject.to_string(), ..ListRequest::default() };
+        let found = registry.client(0).list(request).await.unwrap().into_inner().items;
+        assert_eq!(found.into_iter().map(|it| it.name).collect::<String>(), names);
+    }
 }
 
 /// Past 1,024 subjects, a search skips those that it can rule out unread.

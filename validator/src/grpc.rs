@@ -14,6 +14,7 @@ use plimsoll_proto::{
         registry_server::{Registry, RegistryServer, SERVICE_NAME},
     },
 };
+use plimsoll_service::search::Lister;
 use tokio_util::sync::CancellationToken;
 use tonic::{Request, Response, Status, Streaming, service::Routes};
 
@@ -151,7 +152,7 @@ impl Registry for Rpcs {
     }
 
     async fn list(&self, request: Request<v1::ListRequest>) -> Reply<v1::ListResponse> {
-        respond(self.validator.list(request.into_inner()).await)
+        respond(self.validator.page(request.into_inner()).await)
     }
 
     async fn watch(&self, request: Request<v1::WatchRequest>) -> Reply<Self::WatchStream> {

@@ -2,12 +2,15 @@
 //! documents themselves.
 
 use plimsoll_canon::{Canonical, Json};
+use plimsoll_prereg::{Attestation, Judgement, Seal};
 use plimsoll_proto::v1::{self, DocumentKind, Refusal};
 use plimsoll_receipt::{STATUSES, status_code};
+use plimsoll_service::search::Lister;
 use plimsoll_tlog::Leaf;
 use tonic::Code;
 
 use crate::{
+    check::bytes,
     grpc::optional_digest,
     seals::from_ledger,
     submit::{Validator, incomplete},
@@ -16,8 +19,10 @@ use crate::{
 const DEFAULT_PAGE: u32 = 50;
 const LARGEST_PAGE: u32 = 500;
 
-impl Validator {
-    pub(crate) async fn list(&self, request: v1::ListRequest) -> Result<v1::ListResponse, Refusal> {
+impl Lister for Validator {
+    type Error = Refusal;
+
+    async fn page(&self, request: v1::ListRequest) -> Result<v1::ListResponse, Refusal> {
         let search = self.ledger.clone().search(search_for(request)?).await.map_err(from_ledger)?;
         let v1::SearchResponse { found, before } = search.into_inner();
         let items =
@@ -58,13 +63,14 @@ fn search_for(request: v1::ListRequest) -> Result<v1::SearchRequest, Refusal> {
         } else {
             request.page_size.min(LARGEST_PAGE)
         },
-        about: dataset.or(seal).map(|it| it.0.to_vec().into()).unwrap_or_default(),
+        about: bytes(dataset.or(seal)),
         kind: kind.into(),
         status: status.into(),
         name: request.name,
         author: request.author,
         model: request.model,
         team: request.team,
+        subject: bytes(optional_digest("subject", &request.subject)?),
     })
 }
 
@@ -82,6 +88,13 @@ fn listing(found: &v1::Found) -> Option<v1::Listing> {
     } else {
         ("seal", ["subject", "name"])
     };
+    let status = *STATUSES.get((found.status as usize).checked_sub(1)?)?;
+    let headline = if found.last_attempt.is_empty() {
+        status.to_owned()
+    } else {
+        let seal = Seal::of_logged(&first.document)?;
+        Judgement::of(&seal, &Attestation::of_logged(&found.last_attempt)?).headline(&seal)
+    };
     Some(v1::Listing {
         subject: entry.subject.to_string(),
         kind: kind.to_owned(),
@@ -89,7 +102,9 @@ fn listing(found: &v1::Found) -> Option<v1::Listing> {
         author: entry.key.0.to_vec().into(),
         model: text(&["subject", "system_under_test", "model"]),
         dataset: text(&["dataset", "sha256"]),
-        status: (*STATUSES.get((found.status as usize).checked_sub(1)?)?).to_owned(),
+        status: status.to_owned(),
+        headline,
+        superseded: found.superseded,
         count: found.count,
         index: first.index,
         time: entry.time.0,

@@ -4,8 +4,8 @@
 use std::time::Instant;
 
 use plimsoll_canon::Digest;
-use plimsoll_proto::v1::{ListRequest, Listing};
-use plimsoll_receipt::{Cosigned, Disclosure, DisclosureKind, Receipt, Report};
+use plimsoll_receipt::{Cosigned, Receipt, Report};
+use plimsoll_service::search;
 use plimsoll_tlog::{Checkpoint, Policy, TreeHead};
 
 use super::{History, Session, seen::agreement};
@@ -17,7 +17,6 @@ use crate::{
 
 /// Pages of cosigned checkpoints to read for the earliest that a policy accepts.
 const PAGES: usize = 8;
-const LISTED_SIBLINGS: usize = 10;
 
 impl Session {
     /// Makes a history fit to keep and to show. Under a policy with a quorum it waits up to 15 seconds
@@ -30,18 +29,7 @@ impl Session {
                 cosigned => cosigned?,
             }
         }
-        match self.siblings(history).await {
-            Ok(None) => {}
-            Ok(Some(found)) => {
-                history.report.record(
-                    "siblings",
-                    "the operator was asked for related seals and records",
-                    Ok(()),
-                );
-                history.report.disclosures.extend(found);
-            }
-            Err(error) => history.report.skip("siblings", error.to_string()),
-        }
+        search::add_siblings(&self.registry, &mut history.report).await;
         Ok(())
     }
 
@@ -109,71 +97,16 @@ impl Session {
         Ok(None)
     }
 
-    /// `None` if the history has no seal.
-    async fn siblings(&self, history: &History) -> Result<Option<Vec<Disclosure>>> {
-        let contents = history.contents();
-        let Some(claim) = contents.claim() else { return Ok(None) };
-        let known: Vec<_> = contents
-            .claims
-            .iter()
-            .map(|it| it.hash)
-            .chain([contents.subject])
-            .map(|it| it.to_string())
-            .collect();
-        let on_dataset = ListRequest {
-            dataset: claim.seal.dataset.sha256.to_string(),
-            ..ListRequest::default()
-        };
-        // A key's seals from before it joined its team count too.
-        let mut seals =
-            vec![ListRequest { author: claim.author.0.to_vec().into(), ..on_dataset.clone() }];
-        seals.extend(claim.team.clone().map(|team| ListRequest { team, ..on_dataset }));
-        let records =
-            vec![ListRequest { bound_to: claim.hash.to_string(), ..ListRequest::default() }];
-        let lead = if claim.team.is_some() {
-            "this key or its team has other seals on this dataset"
-        } else {
-            "this key has other seals on this dataset"
-        };
-        let mut searches = vec![(DisclosureKind::SiblingSeals, lead, seals)];
-        searches.extend(contents.record.as_ref().map(|_| {
-            (DisclosureKind::SiblingRecords, "other records are bound to this seal", records)
-        }));
-        let mut disclosures = Vec::new();
-        for (kind, lead, requests) in searches {
-            let mut found = Vec::new();
-            for request in requests {
-                found.extend(self.list(request, known.len() + LISTED_SIBLINGS + 1).await?.0);
-            }
-            found.sort_by_key(|it| std::cmp::Reverse(it.index));
-            found.dedup_by_key(|it| it.index);
-            found.retain(|it| !known.contains(&it.subject));
-            let (shown, more) = (
-                found.iter().take(LISTED_SIBLINGS).map(describe),
-                if found.len() > LISTED_SIBLINGS { "; and more" } else { "" },
-            );
-            let message = format!(
-                "By the operator's word, {lead}: {}{more}.",
-                shown.collect::<Vec<_>>().join("; ")
-            );
-            disclosures.extend((!found.is_empty()).then_some(Disclosure { kind, message }));
-        }
-        Ok(Some(disclosures))
-    }
-
-    /// Brings a receipt's report up to date. [`Error::Forked`] means that the log has not only grown.
-    pub async fn update(&self, report: &mut Report) -> Result<()> {
-        let Some(contents) = &report.contents else { return Ok(()) };
+    /// Brings a receipt's report up to date, and returns the receipt for that, unless the first was false.
+    /// [`Error::Forked`] means that the log has not only grown.
+    pub async fn update(&self, report: &mut Report) -> Result<Option<String>> {
+        let Some(contents) = &report.contents else { return Ok(None) };
         self.continues(&contents.note).await?;
-        let later = self.present(contents.subject).await?;
-        report.update(
-            later
-                .ok_or_else(|| {
-                    Error::Forked("the log denies that it has what the receipt proves".into())
-                })?
-                .report,
-        );
-        Ok(())
+        let later = self.present(contents.subject).await?.ok_or_else(|| {
+            Error::Forked("the log denies that it has what the receipt proves".into())
+        })?;
+        report.update(later.report);
+        Ok(Some(later.receipt))
     }
 
     /// A history as a reader should have it: no older than what the witnesses have seen, and complete.
@@ -202,13 +135,4 @@ impl Session {
         }
         Ok(Some(history))
     }
-}
-
-fn describe(Listing { name, subject, kind, status, count, .. }: &Listing) -> String {
-    let standing = match (&**kind, count) {
-        ("record", _) => status.clone(),
-        (_, 0) => "no attempts".to_owned(),
-        _ => format!("attempt {count} {status}"),
-    };
-    format!("{} ({standing}; {subject})", &name[..name.floor_char_boundary(200)])
 }

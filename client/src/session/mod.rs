@@ -10,7 +10,7 @@ use plimsoll_canon::Digest;
 use plimsoll_evidence::Record;
 use plimsoll_proto::v1::{ListRequest, Listing};
 use plimsoll_receipt::{Claim, Contents, Report};
-use plimsoll_service::{Connection, Remote, Source};
+use plimsoll_service::{Connection, Remote, Source, search};
 use plimsoll_tlog::Checkpoint;
 
 use self::seen::Seen;
@@ -163,19 +163,10 @@ impl Session {
     /// `page_token` from which to go on, unless the search is at its end.
     pub async fn list(
         &self,
-        mut request: ListRequest,
+        request: ListRequest,
         limit: usize,
     ) -> Result<(Vec<Listing>, Option<String>)> {
-        let mut items = Vec::new();
-        loop {
-            request.page_size = (limit - items.len()).try_into().unwrap_or(u32::MAX);
-            let page = self.registry.list(&request).await?;
-            items.extend(page.items);
-            if page.next_page_token.is_empty() || items.len() >= limit {
-                return Ok((items, Some(page.next_page_token).filter(|it| !it.is_empty())));
-            }
-            request.page_token = page.next_page_token;
-        }
+        search::list(&self.registry, request, limit).await
     }
 
     /// Its log's files, for an audit. Call this within the runtime, and audit outside it.

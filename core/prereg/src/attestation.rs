@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use plimsoll_canon::{CANON_VERSION, Digest, Json};
+use plimsoll_canon::{CANON_VERSION, Canonical, Digest, Json};
 use plimsoll_shape::{Violation, Violations};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -32,6 +32,11 @@ pub struct Attested {
 }
 
 impl Attestation {
+    /// Reads canonical bytes that were checked when they were logged. `None` for another kind of document.
+    pub fn of_logged(canonical: &[u8]) -> Option<Self> {
+        serde_json::from_str(Canonical::text_of(canonical)?).ok()
+    }
+
     /// Writes the document.
     pub fn to_document(&self, created_at: &str) -> Result<Document, Violations> {
         let document = json!({

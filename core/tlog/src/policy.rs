@@ -9,6 +9,7 @@
 
 use std::{
     collections::{HashMap, HashSet},
+    fmt,
     str::FromStr,
 };
 
@@ -105,6 +106,32 @@ impl Policy {
         let signers = self.witnesses.iter().zip(&times).filter(|(_, time)| time.is_some());
         let witnesses = signers.map(|(it, _)| it.key.name().to_owned()).collect();
         Ok(self.quorum.and_then(|node| met[node]).map(|time| Witnessed { time, witnesses }))
+    }
+}
+
+/// The same keys and quorum, fit to publish: with no URL, and none of the file's own names.
+impl fmt::Display for Policy {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut written = HashSet::new();
+        for log in self.logs.iter().filter(|log| written.insert(log.key)) {
+            writeln!(f, "log {log}")?;
+        }
+        for (number, node) in self.nodes.iter().enumerate() {
+            match node {
+                Node::Witness(index) => {
+                    writeln!(f, "witness n{number} {}", self.witnesses[*index].key)?
+                }
+                Node::Group { needed, members } => {
+                    write!(f, "group n{number} {needed}")?;
+                    members.iter().try_for_each(|member| write!(f, " n{member}"))?;
+                    writeln!(f)?;
+                }
+            }
+        }
+        match self.quorum {
+            Some(node) => writeln!(f, "quorum n{node}"),
+            None => writeln!(f, "quorum none"),
+        }
     }
 }
 
@@ -243,6 +270,8 @@ mod tests {
             (nested, &[("a", 8), ("b", 2), ("c", 3)], Some(3)),
         ] {
             let witnessed = policy(rest).unwrap().witnessed(&cosigned(by)).unwrap();
+            let published: Policy = policy(rest).unwrap().to_string().parse().unwrap();
+            assert_eq!(published.witnessed(&cosigned(by)).unwrap(), witnessed);
             assert_eq!(witnessed.map(|it| it.time.0 / 1000), seconds, "{rest} {by:?}");
         }
         let moved = cosigned(&[("a", 1), ("b", 1)]).replace("\n1\n", "\n2\n");

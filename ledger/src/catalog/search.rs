@@ -5,6 +5,7 @@ use memchr::memmem::Finder;
 use plimsoll_canon::{Digest, Malformed, PublicKey};
 use plimsoll_proto::v1::{DocumentKind, Found, SearchRequest, SearchResponse};
 use plimsoll_tlog::Family;
+use prost::Message;
 
 use super::{
     Short, bound, folded,
@@ -27,6 +28,7 @@ const SLOTS_PER_VIEW: usize = 256;
 
 pub(crate) struct Query {
     request: SearchRequest,
+    subject: Option<Digest>,
     family: Option<Family>,
     author: Option<PublicKey>,
     about: Option<Short>,
@@ -40,6 +42,9 @@ impl TryFrom<SearchRequest> for Query {
 
     fn try_from(request: SearchRequest) -> Result<Self, Malformed> {
         Ok(Self {
+            subject: (!request.subject.is_empty())
+                .then(|| request.subject[..].try_into())
+                .transpose()?,
             family: match request.kind() {
                 DocumentKind::Unspecified => None,
                 DocumentKind::Seal => Some(Family::Seal),
@@ -76,8 +81,11 @@ impl Query {
             (Some(Family::Record), _, Some(seal)) => Some(bound(&view, &seal)),
             _ => None,
         };
-        let slots = if let Some(label) = shelved {
-            Either::Left(store.index.filed(label, before))
+        let slots = if let Some(subject) = self.subject {
+            let slot = view.subject(&subject)?.map(|it| it.slot).filter(|slot| *slot < before);
+            Either::Left(Either::Left(slot.map(Ok).into_iter()))
+        } else if let Some(label) = shelved {
+            Either::Left(Either::Right(store.index.filed(label, before)))
         } else {
             let texts = self.texts.each_ref().map(Finder::needle);
             let wanted = Traits { family, author, team, about, texts };
@@ -96,12 +104,10 @@ impl Query {
             if read.is_multiple_of(SLOTS_PER_VIEW) {
                 view = store.index.view();
             }
-            if let Some(Opening { first, .. }) = self.matching(&mut view, slot, team)? {
-                let subject = view.subject_at(slot)?;
-                let first = store.served(&mut view, first, true)?;
-                bytes += first.document.len();
-                let (count, status) = (subject.count, subject.status.into());
-                response.found.push(Found { first: Some(first), count, status });
+            if let Some(opening) = self.matching(&mut view, slot, team)? {
+                let found = found(store, &mut view, slot, &opening)?;
+                bytes += found.encoded_len();
+                response.found.push(found);
             }
         }
         Ok(response)
@@ -130,4 +136,17 @@ impl Query {
                 && (team.is_none() || team == opening.author.team)
         }))
     }
+}
+
+fn found(store: &Store, view: &mut View<'_>, slot: u64, opening: &Opening) -> Result<Found> {
+    let (subject, asides) = (view.subject_at(slot)?, view.asides(slot)?);
+    let is_tried = opening.family == Family::Seal && subject.count > 0;
+    let attempt = is_tried.then(|| store.served(view, asides.last_attempt(&subject), true));
+    Ok(Found {
+        first: Some(store.served(view, opening.first, true)?),
+        count: subject.count,
+        status: subject.status.into(),
+        last_attempt: attempt.transpose()?.unwrap_or_default().document,
+        superseded: asides.superseded,
+    })
 }

@@ -24,6 +24,8 @@ pub(crate) enum Table {
     Statuses = b'w',
     /// By seal and signer, the starts that are open.
     OpenStarts = b'o',
+    /// By slot, what a seal's starts and supersessions have left.
+    Asides = b'a',
     /// The names of all teams.
     TeamNames = b'N',
     /// By name, a team's subject and a digest of its keys.

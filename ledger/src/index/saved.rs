@@ -42,7 +42,7 @@ use crate::{
 /// sled's default is a gigabyte, and its resident size is several times the setting.
 const CACHE_BYTES: u64 = 8 << 20;
 /// An index of another layout is rebuilt.
-const LAYOUT: u32 = 4;
+const LAYOUT: u32 = 5;
 const MANIFEST: &[u8] = b"c";
 /// The last batch applied. It is written at each commit, so it is not part of the sum.
 const REACHED: &[u8] = b"h";

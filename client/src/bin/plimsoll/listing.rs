@@ -61,7 +61,7 @@ pub(crate) async fn list(context: &Context, options: Options) -> Result<Output> 
         kind: options.kind.unwrap_or_default(),
         bound_to: text(options.bound_to),
         page_token: options.page.unwrap_or_default(),
-        page_size: 0,
+        ..ListRequest::default()
     };
     let (items, next) = context
         .with_session(Purpose::Consult, async |session| {
@@ -72,7 +72,7 @@ pub(crate) async fn list(context: &Context, options: Options) -> Result<Output> 
         Exit::Done,
         json!({ "items": items.iter().map(item_json).collect::<Value>(), "next_page": next }),
     );
-    for Listing { subject, kind, name, model, status, count, time, .. } in &items {
+    for Listing { subject, kind, name, model, headline, superseded, count, time, .. } in &items {
         let unit = match (kind == "record", *count == 1) {
             (true, true) => "event",
             (true, false) => "events",
@@ -80,7 +80,10 @@ pub(crate) async fn list(context: &Context, options: Options) -> Result<Output> 
             (false, false) => "attempts",
         };
         let model = if model.is_empty() { String::new() } else { format!(", {model}") };
-        output.line(format_args!("{status:<13} {name}  ({kind}, {count} {unit}{model})"));
+        let superseded = if *superseded { "superseded " } else { "" };
+        output.line(format_args!(
+            "{headline:<13} {name}  ({superseded}{kind}, {count} {unit}{model})"
+        ));
         output.line(format_args!("{:<13} {subject}  {}", "", Time(*time)));
     }
     if items.is_empty() {
@@ -97,9 +100,9 @@ pub(crate) async fn list(context: &Context, options: Options) -> Result<Output> 
     Ok(output)
 }
 
-fn item_json(
-    Listing { subject, kind, name, author, model, dataset, status, count, index, time }: &Listing,
-) -> Value {
+fn item_json(listing: &Listing) -> Value {
+    let Listing { subject, kind, name, author, model, dataset, status, count, index, time, .. } =
+        listing;
     let mut item = json!({
         "subject": subject, "kind": kind, "name": name, "author": PublicKey::try_from(&author[..]).ok(), "index": index, "time": Time(*time).to_string(),
     });
@@ -110,7 +113,9 @@ fn item_json(
             ("model", json!(model)),
             ("dataset", json!(dataset)),
             ("verdict", json!((*count > 0).then_some(status))),
+            ("headline", json!((*count > 0).then_some(&listing.headline))),
             ("attempts", json!(count)),
+            ("superseded", json!(listing.superseded)),
         ]
     };
     for (name, value) in own {

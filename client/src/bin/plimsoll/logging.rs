@@ -156,9 +156,9 @@ pub(crate) async fn verify(
                 Err(Error::Forked(fault)) => {
                     report.record::<()>("consistency", "", Err(fault));
                 }
-                updated => updated.map_err(|error| {
+                updated => drop(updated.map_err(|error| {
                     error.advising("To check the receipt alone, add --offline.")
-                })?,
+                })?),
             }
         }
     }
