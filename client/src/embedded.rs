@@ -12,6 +12,7 @@ use std::{
 
 use plimsoll_canon::Digest;
 use plimsoll_ledger::{Data, Directories, Ledger, Secrets, Settings};
+use plimsoll_receipt::LOCAL_ORIGIN;
 use plimsoll_service::{
     Credentials, Current, Listen, Remote, Service,
     files::{self, Readers},
@@ -144,8 +145,10 @@ impl Embedded {
             if !folder.exists() {
                 // Made aside and then moved, so that a kill leaves a whole log or none.
                 let new = tempfile::tempdir_in(home.folder())?;
-                directories(new.path())
-                    .init(&format!("local/{}", &Digest(files::random()?).hex()[..16]), None)?;
+                directories(new.path()).init(
+                    &format!("{LOCAL_ORIGIN}{}", &Digest(files::random()?).hex()[..16]),
+                    None,
+                )?;
                 fs::rename(new.keep(), &folder)?;
                 File::open(home.folder())?.sync_all()?;
             }

@@ -81,10 +81,10 @@ impl View<'_> {
     }
 
     /// Takes note of a start or a supersession at `index`, which follows the seal's latest entry.
-    pub(crate) fn set_aside(&mut self, seal: &Subject, index: u64, supersedes: bool) -> Result<()> {
+    pub(crate) fn set_aside(&mut self, seal: &Subject, index: u64, replaces: bool) -> Result<()> {
         let known = self.asides(seal.slot)?;
         let indexes = [index, known.last_attempt(seal)].map(u64::to_be_bytes);
-        let superseded = u8::from(known.superseded || supersedes);
+        let superseded = u8::from(known.superseded || replaces);
         self.set(Table::Asides.key(seal.slot), &[indexes.as_flattened(), &[superseded]].concat());
         Ok(())
     }

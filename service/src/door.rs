@@ -2,7 +2,7 @@
 
 use std::{borrow::Cow, sync::Arc};
 
-use axum::http::request::Parts;
+use axum::{http::request::Parts, response::Response};
 use plimsoll_proto::v1::Refusal;
 use tonic::service::Routes;
 
@@ -28,7 +28,15 @@ impl From<axum::Router> for Front {
 pub trait Door: Send + Sync {
     /// Decides, and may leave in the request's extensions what its handler needs to know.
     fn admit(&self, request: &mut Parts) -> Admission;
+
+    /// How a refusal of this request is told, if not in JSON or gRPC.
+    fn explanation(&self, _request: &Parts) -> Option<Explanation> {
+        None
+    }
 }
+
+/// Makes the reply to a refused request, from the refusal and the usual reply.
+pub type Explanation = Box<dyn FnOnce(&Refusal, Response) -> Response + Send>;
 
 /// What a [`Door`] makes of a request.
 pub struct Admission {

@@ -41,7 +41,7 @@ const PREFIX_BYTES: usize = 5;
 pub struct Lane {
     /// What a refusal calls these requests.
     pub name: &'static str,
-    /// How their paths begin.
+    /// Their paths, as patterns that a path [`fits`].
     pub paths: &'static [&'static str],
     /// How many are served at once.
     pub limit: usize,
@@ -57,7 +57,7 @@ impl Lane {
     /// Any request, with a small reply.
     pub const CALLS: Self = Self {
         name: "calls",
-        paths: &["/"],
+        paths: &["*"],
         limit: 2048,
         queue: 0,
         request_bytes: Some(MAX_REQUEST_BYTES),
@@ -67,10 +67,10 @@ impl Lane {
     const HEALTH: Self =
         Self { name: "health checks", paths: &["/grpc.health.v1.Health/Check"], ..Self::CALLS };
     const HEALTH_WATCH: Self =
-        Self { name: "health watchers", paths: &["/grpc.health."], limit: 256, ..Self::CALLS };
+        Self { name: "health watchers", paths: &["/grpc.health.*"], limit: 256, ..Self::CALLS };
     const REFLECTION: Self = Self {
         name: "reflection streams",
-        paths: &["/grpc.reflection."],
+        paths: &["/grpc.reflection.*"],
         limit: 16,
         request_bytes: None,
         ..Self::CALLS
@@ -131,9 +131,9 @@ impl Gate {
         over_limit: Option<u32>,
     ) -> impl Future<Output = Response> + use<> {
         let (mut parts, body) = request.into_parts();
-        let fits =
-            |it: &Places| it.lane.paths.iter().any(|start| parts.uri.path().starts_with(start));
-        let index = self.lanes.iter().position(fits).unwrap_or(self.lanes.len() - 1);
+        let takes =
+            |it: &Places| it.lane.paths.iter().any(|pattern| fits(parts.uri.path(), pattern));
+        let index = self.lanes.iter().position(takes).expect("the last lane takes any path");
         let Places { lane, admitted, .. } = &self.lanes[index];
         // Health and reflection tell nothing of the log, and probes have no token.
         let door = self.door.as_ref().filter(|_| !lane.paths[0].starts_with("/grpc."));
@@ -226,6 +226,14 @@ impl Gate {
             }
         }
         Ok((bytes, held))
+    }
+}
+
+/// Whether `path` is `pattern`, in which one `*` may stand for any text.
+pub fn fits(path: &str, pattern: &str) -> bool {
+    match pattern.split_once('*') {
+        Some((start, end)) => path.strip_prefix(start).is_some_and(|rest| rest.ends_with(end)),
+        None => path == pattern,
     }
 }
 

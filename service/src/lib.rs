@@ -26,8 +26,8 @@ mod visit;
 
 pub use allowance::Allowance;
 pub use dial::{Connection, Credentials, Remote, is_loopback};
-pub use door::{Admission, Door, Front};
-pub use gate::{Lane, is_grpc};
+pub use door::{Admission, Door, Explanation, Front};
+pub use gate::{Lane, fits, is_grpc};
 pub use http::{Http, Reply};
 pub use leader::connect_to_leader;
 pub use listener::{Listen, Listener};

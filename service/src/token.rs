@@ -3,8 +3,8 @@
 use std::{fs, path::Path};
 
 use anyhow::{Context, Result, ensure};
-use axum::http::{HeaderMap, HeaderName, HeaderValue, header::AUTHORIZATION};
-use plimsoll_canon::Digest;
+use axum::http::{HeaderName, HeaderValue, header::AUTHORIZATION, request::Parts};
+use plimsoll_canon::{Digest, from_base64};
 
 use crate::files;
 
@@ -43,11 +43,25 @@ impl Token {
     }
 
     /// The digest of the token in a request, if it has an `Authorization` at all.
-    pub fn presented(headers: &HeaderMap) -> Option<Digest> {
-        let value = headers.get(AUTHORIZATION)?.as_bytes();
-        let bearer =
-            value.split_at_checked(7).filter(|(scheme, _)| scheme.eq_ignore_ascii_case(b"Bearer "));
-        Some(bearer.map_or(Digest([0; 32]), |(_, token)| Digest::of(&[token.trim_ascii()])))
+    ///
+    /// A browser can send a token only as a password. It then sends that with any site's requests too, so
+    /// it counts only where a request can change nothing.
+    pub fn presented(request: &Parts) -> Option<Digest> {
+        let value = request.headers.get(AUTHORIZATION)?.to_str().unwrap_or_default();
+        let digest = |token: &[u8]| Digest::of(&[token.trim_ascii()]);
+        let known = match value.split_once(' ') {
+            Some((scheme, token)) if scheme.eq_ignore_ascii_case("Bearer") => {
+                Some(digest(token.as_bytes()))
+            }
+            Some((scheme, pair))
+                if scheme.eq_ignore_ascii_case("Basic") && request.method.is_safe() =>
+            {
+                let pair: Vec<u8> = from_base64(pair.trim()).unwrap_or_default();
+                pair.splitn(2, |byte| *byte == b':').nth(1).map(digest)
+            }
+            _ => None,
+        };
+        Some(known.unwrap_or(Digest([0; 32])))
     }
 
     pub(crate) fn header(&self) -> (HeaderName, HeaderValue) {

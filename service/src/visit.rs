@@ -7,12 +7,13 @@ use metrics::{counter, histogram};
 use plimsoll_proto::{code_name, v1::Refusal};
 use tonic::{Code, Status};
 
-use crate::{Admission, Door, RequestId, is_grpc, monitor::count_refusal, reply};
+use crate::{Admission, Door, Explanation, RequestId, is_grpc, monitor::count_refusal, reply};
 
 pub(crate) struct Visit {
     id: RequestId,
     began: Instant,
     is_grpc: bool,
+    explanation: Option<Explanation>,
     /// With none, it leaves no trace.
     route: Option<Cow<'static, str>>,
     caller: Option<Arc<str>>,
@@ -38,6 +39,7 @@ impl Visit {
                 id,
                 began: Instant::now(),
                 is_grpc,
+                explanation: door.filter(|_| !is_grpc).and_then(|it| it.explanation(request)),
                 route,
                 caller,
                 code: Code::Cancelled,
@@ -65,6 +67,9 @@ impl Visit {
                 (if self.is_grpc { in_grpc() } else { reply::refusal(&refusal) }, Some(refusal))
             }
         };
+        if let Some((explain, refusal)) = self.explanation.take().zip(refusal.as_ref()) {
+            response = explain(refusal, response);
+        }
         response.headers_mut().extend([self.id.header()]);
         let refusal = refusal.filter(|it| it.code() != Code::Ok && self.route.is_some());
         self.code = refusal.inspect(count_refusal).map_or(Code::Ok, |it| it.code());

@@ -2,6 +2,8 @@
 //! folder for each with its programs in `bin/`.
 #![cfg(test)]
 
+mod browser;
+
 use std::{env, path::PathBuf};
 
 use futures_util::stream;

@@ -10,6 +10,7 @@ mod programs;
 mod proxy;
 pub mod records;
 mod registry;
+pub mod showcase;
 mod traffic;
 mod user;
 mod witness;

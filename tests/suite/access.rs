@@ -159,7 +159,7 @@ enum Rule {
     Write,
 }
 
-/// Each route with its rule, what to put after its path, and a sound request by `signer`.
+/// Each route with its rule, what to put for its `*`, and a sound request by `signer`.
 fn routes(
     signer: &SigningKey,
     record: &plimsoll_evidence::Record,
@@ -228,10 +228,16 @@ fn routes(
         rpc("POST /checkpoint", Rule::Read, checkpoint.into()),
         rpc("GET /checkpoint", Rule::Read, Vec::new()),
         rpc("GET /cosigned", Rule::Read, Vec::new()),
-        ("GET /tile/", Rule::Read, "0/000.p/2".into(), Vec::new()),
-        ("GET /tile/", Rule::Read, "entries/000.p/2".into(), Vec::new()),
-        ("GET /tile/", Rule::Read, "documents/000.p/2".into(), Vec::new()),
-        ("GET /document/", Rule::Read, hash(&seal("a")).hex(), Vec::new()),
+        ("GET /tile/*", Rule::Read, "0/000.p/2".into(), Vec::new()),
+        ("GET /tile/*", Rule::Read, "entries/000.p/2".into(), Vec::new()),
+        ("GET /tile/*", Rule::Read, "documents/000.p/2".into(), Vec::new()),
+        ("GET /document/*", Rule::Read, hash(&seal("a")).hex(), Vec::new()),
+        rpc("GET /", Rule::Read, Vec::new()),
+        ("GET /seal/*", Rule::Read, hash(&seal("a")).hex(), Vec::new()),
+        ("GET /seal/*/badge.svg", Rule::Read, hash(&seal("a")).hex(), Vec::new()),
+        ("GET /seal/*/receipt.json", Rule::Read, hash(&seal("a")).hex(), Vec::new()),
+        ("GET /record/*", Rule::Read, record.digest().hex(), Vec::new()),
+        ("GET /record/*/receipt.json", Rule::Read, record.digest().hex(), Vec::new()),
     ]
 }
 
@@ -273,7 +279,7 @@ async fn every_route_has_a_rule_and_keeps_it() {
                 _ => (Code::Ok, 200),
             };
             if route.contains(' ') {
-                let reply = fetch(connection.clone(), &format!("{route}{rest}"), request).await;
+                let reply = fetch(connection.clone(), &route.replace('*', &rest), request).await;
                 assert_eq!(reply.status, status, "{route} by {token:?}");
                 let caching = reply.headers["cache-control"].to_str().unwrap();
                 assert!(
@@ -289,7 +295,7 @@ async fn every_route_has_a_rule_and_keeps_it() {
             }
         }
         for stray in [
-            "GET /",
+            "POST /",
             "PUT /submit",
             "GET /submit",
             "GET /metrics",

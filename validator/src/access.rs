@@ -7,14 +7,13 @@ use axum::http::{Method, request::Parts};
 use futures_util::{Stream, StreamExt, stream};
 use plimsoll_canon::Digest;
 use plimsoll_proto::v1::{Refusal, registry_server::SERVICE_NAME};
-use plimsoll_service::{Admission, Current, Door, Token};
+use plimsoll_service::{Admission, Current, Door, Explanation, Token, fits};
 use tonic::{Code, Status};
 
 use crate::policy::{AccessPolicy, Grant, Rights};
 
-/// Each RPC by its name, and each HTTP route by its method and path. A path that ends in `/` stands
-/// for all below it.
-pub const RULES: [(&str, Rights); 22] = [
+/// Each RPC by its name, and each HTTP route by its method and path. The first that fits counts.
+pub const RULES: [(&str, Rights); 28] = [
     ("Submit", Rights::Write),
     ("SubmitStream", Rights::Write),
     ("PublishRecord", Rights::Write),
@@ -36,8 +35,14 @@ pub const RULES: [(&str, Rights); 22] = [
     ("POST /checkpoint", Rights::Read),
     ("GET /checkpoint", Rights::Read),
     ("GET /cosigned", Rights::Read),
-    ("GET /tile/", Rights::Read),
-    ("GET /document/", Rights::Read),
+    ("GET /tile/*", Rights::Read),
+    ("GET /document/*", Rights::Read),
+    ("GET /", Rights::Read),
+    ("GET /seal/*/badge.svg", Rights::Read),
+    ("GET /seal/*/receipt.json", Rights::Read),
+    ("GET /seal/*", Rights::Read),
+    ("GET /record/*/receipt.json", Rights::Read),
+    ("GET /record/*", Rights::Read),
 ];
 
 /// With no policy, anyone may do anything.
@@ -54,8 +59,7 @@ impl Door for Access {
             let outcome = Err(Refusal::new(code, "there is nothing at this path"));
             return Admission { route: "other".into(), caller: None, outcome };
         };
-        let caller =
-            Caller { policy: self.0.clone(), token: Token::presented(&request.headers), needs };
+        let caller = Caller { policy: self.0.clone(), token: Token::presented(request), needs };
         let grant = caller.grant();
         let name = grant.as_ref().ok().and_then(|it| it.as_ref()?.name.clone());
         let outcome = grant.and_then(|grant| {
@@ -72,6 +76,10 @@ impl Door for Access {
         request.extensions.insert(caller);
         Admission { route: route.into(), caller: name, outcome }
     }
+
+    fn explanation(&self, request: &Parts) -> Option<Explanation> {
+        crate::browser::explanation(request)
+    }
 }
 
 pub(crate) fn rule(method: &Method, path: &str) -> Option<(&'static str, Rights)> {
@@ -80,9 +88,7 @@ pub(crate) fn rule(method: &Method, path: &str) -> Option<(&'static str, Rights)
     let method = if method == Method::HEAD { &Method::GET } else { method };
     RULES.into_iter().find(|(route, _)| match route.split_once(' ') {
         None => rpc == Some(route),
-        Some((verb, start)) => {
-            verb == method && (path == start || (start.ends_with('/') && path.starts_with(start)))
-        }
+        Some((verb, pattern)) => verb == method && fits(path, pattern),
     })
 }
 

@@ -121,7 +121,7 @@ impl Registry for Rpcs {
         request: Request<v1::GetHistoryRequest>,
     ) -> Reply<Self::GetHistoryStream> {
         let receipt =
-            self.validator.receipt(digest("subject", &request.get_ref().subject)?).await?;
+            self.validator.receipt(digest("subject", &request.get_ref().subject)?, None).await?;
         Ok(in_pieces(receipt, |receipt_json| v1::GetHistoryResponse { receipt_json }))
     }
 

@@ -1,6 +1,6 @@
 //! Turns the ledger's parts of a history into a receipt, as fast as the caller takes it.
 
-use std::{error::Error, sync::Arc};
+use std::{error::Error, sync::Arc, time::Duration};
 
 use futures_util::{Stream, TryStreamExt, stream};
 use plimsoll_canon::{Canonical, Digest, Json};
@@ -8,11 +8,12 @@ use plimsoll_proto::v1::{
     HistoryEnd, ProvenLeaf, ReadHistoryRequest, ReadHistoryResponse, Refusal,
     read_history_response::Part,
 };
-use plimsoll_receipt::{Contents, Logged, ReceiptWriter, Report};
+use plimsoll_receipt::{Contents, Cosigned, Logged, ReceiptWriter, Report};
 use plimsoll_tlog::{Policy, Proof};
+use tokio::sync::MutexGuard;
 use tonic::{Code, Streaming};
 
-use crate::{seals::from_ledger, submit::Validator};
+use crate::{cosigned::Cosigning, seals::from_ledger, submit::Validator};
 
 /// The entries that are written in one go.
 const RUN_BYTES: usize = 256 << 10;
@@ -29,6 +30,7 @@ impl Validator {
     pub(crate) async fn receipt(
         self: &Arc<Self>,
         digest: Digest,
+        cosigning: Option<Cosigning>,
     ) -> Result<impl Stream<Item = Result<String, Refusal>> + use<>, Refusal> {
         let request = ReadHistoryRequest { subject: digest.to_string() };
         let parts = self.ledger.clone().read_history(request).await.map_err(from_ledger)?;
@@ -36,23 +38,27 @@ impl Validator {
         let Part::Subject(subject) = next(&mut parts).await? else {
             return Err(unsound("it has no subject"));
         };
-        let writer = ReceiptWriter::new(Digest::try_from(&subject[..]).map_err(unsound)?);
-        let validator = Arc::clone(self);
-        Ok(stream::try_unfold(Some((parts, writer)), move |rest| {
+        let subject = Digest::try_from(&subject[..]).map_err(unsound)?;
+        let (validator, writer) = (Arc::clone(self), ReceiptWriter::new(subject));
+        Ok(stream::try_unfold(Some((parts, writer, cosigning)), move |rest| {
             let validator = Arc::clone(&validator);
             async move {
-                let Some((mut parts, writer)) = rest else { return Ok(None) };
-                let run = next_run(&mut parts).await?;
-                let end = run
-                    .last()
-                    .and_then(|it| if let Part::End(end) = it { Some(end) } else { None });
-                let is_last = end
-                    .inspect(|it| validator.link.seen.note(&it.checkpoint.as_str().into()))
-                    .is_some();
-                let written = validator.off_thread(move || write(writer, &run)).await?;
+                let Some((mut parts, writer, mut cosigning)) = rest else { return Ok(None) };
+                let (run, mut cosigned) = (next_run(&mut parts).await?, Vec::new());
+                if let Some(cosigning) = &mut cosigning {
+                    cosigning.note(subject, &run);
+                }
+                let is_last = matches!(run.last(), Some(Part::End(_)));
+                if let Some(Part::End(HistoryEnd { checkpoint, .. })) = run.last() {
+                    validator.link.seen.note(&checkpoint.as_str().into());
+                    if let Some(cosigning) = &cosigning {
+                        cosigned = cosigning.gather(&validator, checkpoint).await?;
+                    }
+                }
+                let written = validator.off_thread(move || write(writer, &run, &cosigned)).await?;
                 let mut writer = written.map_err(unsound)?;
                 let text = std::mem::take(&mut writer.text);
-                Ok(Some((text, (!is_last).then_some((parts, writer)))))
+                Ok(Some((text, (!is_last).then_some((parts, writer, cosigning)))))
             }
         }))
     }
@@ -62,17 +68,28 @@ impl Validator {
         self: &Arc<Self>,
         digest: Digest,
     ) -> Result<Option<Contents>, Refusal> {
-        let mut pieces = match self.receipt(digest).await {
-            Err(refusal) if refusal.code() == Code::NotFound => return Ok(None),
-            pieces => Box::pin(pieces?),
-        };
+        match self.report(digest, Policy::default()).await {
+            Err(refusal) if refusal.code() == Code::NotFound => Ok(None),
+            found => Ok(found?.0.contents),
+        }
+    }
+
+    /// That receipt, verified under `signers` as a reader's program would. A large one comes with the
+    /// turn to hold it.
+    pub(crate) async fn report(
+        self: &Arc<Self>,
+        digest: Digest,
+        signers: Policy,
+    ) -> Result<(Report, Option<MutexGuard<'_, ()>>), Refusal> {
+        let cosigning = Cosigning::of(&signers, Duration::ZERO);
+        let mut pieces = Box::pin(self.receipt(digest, cosigning).await?);
         let (mut receipt, mut turn) = (String::new(), None);
         while let Some(piece) = pieces.try_next().await? {
             receipt += &piece;
             if receipt.len() > WHOLE_BYTES {
                 let limit = WHOLE_BYTES >> 20;
                 let message = format!(
-                    "the history is over the limit of {limit} MiB for a call about a record"
+                    "the history is over the limit of {limit} MiB for a page or a call about a record; `plimsoll history` reads one of any length"
                 );
                 return Err(Refusal::new(Code::OutOfRange, message));
             } else if receipt.len() > ORDINARY_BYTES && turn.is_none() {
@@ -80,12 +97,15 @@ impl Validator {
             }
         }
         let report =
-            self.off_thread(move || Report::of(receipt.as_bytes(), |_| Policy::default())).await?;
-        report.failure().map(|check| unsound(&check.message)).map_or(Ok(report.contents), Err)
+            self.off_thread(move || Report::of_live(receipt.as_bytes(), |_| signers)).await?;
+        match report.checks.last().filter(|_| report.contents.is_none()) {
+            Some(check) => Err(unsound(&check.message)),
+            None => Ok((report, turn)),
+        }
     }
 }
 
-fn unsound(fault: impl std::fmt::Display) -> Refusal {
+pub(crate) fn unsound(fault: impl std::fmt::Display) -> Refusal {
     Refusal::new(Code::Internal, format!("the ledger's history is unsound: {fault}"))
 }
 
@@ -104,13 +124,17 @@ async fn next_run(parts: &mut Streaming<ReadHistoryResponse>) -> Result<Vec<Part
     Ok(run)
 }
 
-fn write(mut writer: ReceiptWriter, run: &[Part]) -> Result<ReceiptWriter, Fault> {
+fn write(
+    mut writer: ReceiptWriter,
+    run: &[Part],
+    cosigned: &[Cosigned],
+) -> Result<ReceiptWriter, Fault> {
     for part in run {
         match part {
             Part::History(slot) => writer.history(slot.index, Proof::from_bytes(&slot.proof)?),
             Part::Entry(entry) => writer.entry(&logged(entry)?),
             Part::End(HistoryEnd { tally: Some(tally), checkpoint }) => {
-                writer.end(&logged(tally)?, checkpoint, &[])
+                writer.end(&logged(tally)?, checkpoint, cosigned)
             }
             _ => return Err("its parts are out of order".into()),
         }

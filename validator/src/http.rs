@@ -1,4 +1,5 @@
-//! The log as C2SP tiles and documents, which any cache or mirror can hold, and `POST /submit`.
+//! The routes of plain HTTP; the log as C2SP tiles and documents, which any cache or mirror can hold;
+//! and `POST /submit`.
 
 use std::sync::Arc;
 
@@ -23,18 +24,19 @@ use serde_json::json;
 use tonic::{Code, Status};
 use tower_http::{CompressionLevel, compression::CompressionLayer};
 
-use crate::{LedgerClient, check::nonconforming, seals::from_ledger, submit::Validator};
+use crate::{LedgerClient, check::nonconforming, pages, seals::from_ledger, submit::Validator};
 
 const TEXT: &str = "text/plain; charset=utf-8";
 const BYTES: &str = "application/octet-stream";
 const FOR_GOOD: &str = "public, max-age=31536000, immutable";
 const FOR_GOOD_IN_PRIVATE: &str = "private, max-age=31536000, immutable";
 
-type Served = State<Arc<Validator>>;
-type Reply = Result<Response, Refused>;
+pub(crate) type Served = State<Arc<Validator>>;
+pub(crate) type Reply = Result<Response, Refused>;
 
 pub(crate) fn routes(validator: Arc<Validator>) -> Router {
-    let bundles = get(tile).layer(CompressionLayer::new().quality(CompressionLevel::Fastest));
+    let gzip = || CompressionLayer::new().quality(CompressionLevel::Fastest);
+    let bundles = get(tile).layer(gzip());
     let table = [
         (Method::GET, "/checkpoint", get(checkpoint)),
         (Method::POST, "/checkpoint", post(report)),
@@ -44,6 +46,13 @@ pub(crate) fn routes(validator: Arc<Validator>) -> Router {
         (Method::GET, "/tile/{*rest}", get(tile)),
         (Method::GET, "/document/{hex}", get(document)),
         (Method::POST, "/submit", post(submit)),
+        // Not compressed: it repeats the search, so its length would tell an eavesdropper what matches.
+        (Method::GET, "/", get(pages::registry)),
+        (Method::GET, "/seal/{hex}", get(pages::history).layer(gzip())),
+        (Method::GET, "/seal/{hex}/badge.svg", get(pages::badge)),
+        (Method::GET, "/seal/{hex}/receipt.json", get(pages::receipt).layer(gzip())),
+        (Method::GET, "/record/{hex}", get(pages::history).layer(gzip())),
+        (Method::GET, "/record/{hex}/receipt.json", get(pages::receipt).layer(gzip())),
     ];
     let router = table.into_iter().fold(Router::new(), |router, (method, path, handler)| {
         assert!(
@@ -63,7 +72,7 @@ pub(crate) fn routes(validator: Arc<Validator>) -> Router {
 async fn checkpoint(State(validator): Served) -> Reply {
     let newest = validator.checkpoint().await?;
     let cosigned =
-        latest_cosigned(validator.ledger.clone()).await.ok().filter(|it| it.starts_with(&newest));
+        validator.latest_cosigned().await.ok().flatten().filter(|it| it.starts_with(&newest));
     Ok(reply::body(TEXT, "no-cache", cosigned.unwrap_or(newest)))
 }
 
@@ -74,13 +83,7 @@ async fn report(State(validator): Served, body: Bytes) -> Reply {
 }
 
 async fn cosigned(State(validator): Served) -> Reply {
-    Ok(reply::body(TEXT, "no-cache", latest_cosigned(validator.ledger.clone()).await?))
-}
-
-async fn latest_cosigned(mut ledger: LedgerClient) -> Result<String, Refused> {
-    let request = v1::GetCosignedCheckpointsRequest { min_size: u64::MAX };
-    let latest = ledger.get_cosigned_checkpoints(request).await?.into_inner().latest;
-    Some(latest).filter(|it| !it.is_empty()).ok_or_else(missing)
+    Ok(reply::body(TEXT, "no-cache", validator.latest_cosigned().await?.ok_or_else(missing)?))
 }
 
 async fn tile(State(validator): Served, uri: Uri) -> Reply {
@@ -178,7 +181,7 @@ async fn keep_private(request: Request, next: Next) -> Response {
 }
 
 /// A refusal over HTTP.
-struct Refused(Refusal);
+pub(crate) struct Refused(Refusal);
 
 fn missing() -> Refused {
     Refused(Refusal::new(Code::NotFound, "there is nothing at this path"))

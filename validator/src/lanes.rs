@@ -4,7 +4,7 @@
 use plimsoll_proto::MAX_RECORD_REQUEST_BYTES;
 use plimsoll_service::Lane;
 
-pub(crate) const LANES: [Lane; 4] = [
+pub(crate) const LANES: [Lane; 5] = [
     Lane {
         name: "submission streams",
         paths: &["/plimsoll.v1.Registry/SubmitStream"],
@@ -33,12 +33,17 @@ pub(crate) const LANES: [Lane; 4] = [
             "/plimsoll.v1.Registry/GetDocument",
             "/plimsoll.v1.Registry/FindSeals",
             "/plimsoll.v1.Registry/List",
-            "/tile/entries/",
-            "/tile/documents/",
-            "/document/",
+            "/tile/entries/*",
+            "/tile/documents/*",
+            "/document/*",
+            "/",
+            "*/badge.svg",
+            "*/receipt.json",
         ],
         limit: 32,
         queue: 1024,
         ..Lane::CALLS
     },
+    // Each of these holds a whole history.
+    Lane { name: "pages", paths: &["/seal/*", "/record/*"], limit: 8, queue: 256, ..Lane::CALLS },
 ];

@@ -2,10 +2,12 @@
 //!
 //! It lets in those whom its `policy` names (`access`). It makes every check that needs no log (`check`), passes what is sound to the ledger over one
 //! stream (`link`), and turns the ledger's answers into replies (`submit`) and receipts (`history`).
-//! Evidence `records` take the same stream. It keeps nothing that a restart would miss.
+//! Evidence `records` take the same stream, and readers get `pages`. It keeps nothing that a restart would miss.
 
 mod access;
+mod browser;
 mod check;
+mod cosigned;
 mod fetch;
 mod grpc;
 mod history;
@@ -13,6 +15,7 @@ mod http;
 mod lanes;
 mod link;
 mod list;
+mod pages;
 mod policy;
 mod records;
 mod seals;

@@ -60,9 +60,7 @@ impl AccessPolicy {
                         stanza.name.as_ref().is_some_and(|it| !it.is_empty()),
                         "it has no `name`"
                     );
-                    let hex = stanza.sha256.as_deref().unwrap_or_default().to_lowercase();
-                    let digest =
-                        format!("sha256:{}", hex.trim_start_matches("sha256:")).parse::<Digest>();
+                    let digest = Digest::typed(stanza.sha256.as_deref().unwrap_or_default());
                     let digest = digest
                         .ok()
                         .context("`sha256` must be the token's SHA-256, in 64 hex digits")?;

@@ -33,6 +33,11 @@ impl Digest {
         Ok(Self(hasher.finalize().into()))
     }
 
+    /// Reads one as people type it: in either case, with or without `sha256:`.
+    pub fn typed(text: &str) -> Result<Self, Malformed> {
+        format!("sha256:{}", text.to_lowercase().trim_start_matches("sha256:")).parse()
+    }
+
     /// The 64 hex digits alone.
     pub fn hex(&self) -> String {
         const_hex::encode(self.0)

@@ -32,8 +32,8 @@ pub use derivation::GateStanding;
 pub use event::{ActorKey, Event};
 pub use layers::{Finding, Layer};
 pub use model::{
-    Actor, Artifact, Claim, Condition, Gate, Lineage, Metric, Prediction, Procedure, Regions,
-    Registration, Retirement, View, fingerprint,
+    Actor, Artifact, Claim, Condition, Gate, Lineage, Metric, OutcomeRule, Prediction, Procedure,
+    Regions, Registration, Retirement, View, fingerprint,
 };
 pub use outside::{KnownKey, Relation};
 pub use payload::{Evaluation, Measured, Payload, Successor, Verified};

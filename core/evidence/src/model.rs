@@ -165,7 +165,8 @@ pub struct Procedure {
     /// What decides admissibility.
     pub gates: Vec<Gate>,
     pub(crate) artifacts: Vec<String>,
-    pub(crate) outcome_rule: OutcomeRule,
+    /// What decides an attempt's outcome.
+    pub outcome_rule: OutcomeRule,
 }
 
 impl Procedure {
@@ -220,9 +221,12 @@ impl fmt::Display for Condition {
     }
 }
 
+/// An attempt has an outcome if exactly one of these lists holds in full.
 #[derive(Debug, Clone, Deserialize)]
-pub(crate) struct OutcomeRule {
+pub struct OutcomeRule {
+    /// The conditions of a signal.
     pub signal: Vec<Condition>,
+    /// Those of a null.
     pub null: Vec<Condition>,
 }
 

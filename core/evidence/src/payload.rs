@@ -62,8 +62,29 @@ impl Payload {
         }
     }
 
+    /// What it says, in a line, if that is more than its type does.
+    pub fn gist(&self) -> Option<String> {
+        Some(match self {
+            Self::ArtifactAdded(it) => format!("{} ({})", it.artifact_id, it.role),
+            Self::Result(it) => {
+                let values: Vec<_> = it
+                    .measurements
+                    .iter()
+                    .map(|(name, value)| format!(" {name}={value}"))
+                    .collect();
+                format!("attempt {}{}", it.attempt, values.concat())
+            }
+            Self::Evaluated(it) => format!("verdict {}, outcome {}", it.verdict, it.outcome),
+            Self::Excluded(_, region) => region.to_string(),
+            Self::Verified(it) => it.finding.to_string(),
+            Self::Superseded(it) => format!("by {}: {}", it.record_id, it.reason),
+            Self::Withdrawn(text) | Self::Valued(text) | Self::Note(text) => text.clone(),
+            Self::Registered(_) | Self::Retired(_) | Self::Reparameterized(_) => return None,
+        })
+    }
+
     /// The state to which it leads, if it changes the state.
-    pub(crate) fn leads_to(&self) -> Option<State> {
+    pub fn leads_to(&self) -> Option<State> {
         Some(match self {
             Self::Registered(_) => State::Registered,
             Self::Result(_) => State::Observed,

@@ -177,6 +177,12 @@ impl FromStr for Decimal {
     }
 }
 
+impl AsRef<BigDecimal> for Decimal {
+    fn as_ref(&self) -> &BigDecimal {
+        &self.0
+    }
+}
+
 impl fmt::Display for Decimal {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(&self.0.to_plain_string())

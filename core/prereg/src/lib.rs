@@ -19,7 +19,7 @@ pub use attestation::{Attestation, Attested, Start};
 pub use decimal::{Decimal, DecimalError, Precision};
 pub use document::{Body, Document, Envelope, Kind, MAX_ENVELOPE_BYTES, SignedDocument};
 pub use ratio::Ratio;
-pub use rule::{Comparison, Rule, RuleError, Term};
+pub use rule::{Clause, Comparison, Rule, RuleError, Term};
 pub use schema::SEAL;
 pub use seal::{Dataset, DecisionRule, Harness, Metric, Seal, Subject, Supersedes, System};
 pub use verdict::{Judgement, TermOutcome, Verdict};

@@ -135,7 +135,41 @@ enum Node {
     Any(Vec<Node>),
 }
 
+/// One line of a rule's [outline](Rule::outline).
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Clause<'a> {
+    /// Opens a group, all of whose members must hold.
+    All,
+    /// Opens a group, one of whose members must hold.
+    Any,
+    /// Closes the innermost group.
+    End,
+    /// A comparison, which must hold as it [demands](Term::demands).
+    Term(&'a Term),
+}
+
 impl Rule {
+    /// The same rule with every `NOT` moved into the comparisons, as one would read it out.
+    pub fn outline(&self) -> Vec<Clause<'_>> {
+        fn add<'a>(node: &Node, negated: bool, terms: &'a [Term], outline: &mut Vec<Clause<'a>>) {
+            match node {
+                Node::Term(position) => outline.push(Clause::Term(&terms[*position])),
+                Node::Not(inner) => add(inner, !negated, terms, outline),
+                Node::All(nodes) | Node::Any(nodes) => {
+                    let needs_all = matches!(node, Node::All(_)) != negated;
+                    outline.push(if needs_all { Clause::All } else { Clause::Any });
+                    for node in nodes {
+                        add(node, negated, terms, outline);
+                    }
+                    outline.push(Clause::End);
+                }
+            }
+        }
+        let mut outline = Vec::new();
+        add(&self.root, false, &self.terms, &mut outline);
+        outline
+    }
+
     /// The comparisons, from left to right.
     pub fn terms(&self) -> &[Term] {
         &self.terms
@@ -351,6 +385,13 @@ mod tests {
         assert!(chain.holds(&vec![true; 50_000]));
     }
 
+    fn expressions() -> impl Strategy<Value = String> {
+        "[abc]\\.min (>=|<=|==|!=|>|<) [01]".prop_recursive(5, 24, 2, |inner| {
+            (inner.clone(), "AND|OR", inner, "(NOT ){0,2}")
+                .prop_map(|(left, joint, right, not)| format!("{not}({left} {joint} {right})"))
+        })
+    }
+
     proptest! {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(3), ..Default::default() })]
 
@@ -358,6 +399,29 @@ mod tests {
         fn not_binds_tighter_than_and_than_or(t: [bool; 5]) {
             let rule: Rule = "NOT a.min>0 AND a.min>1 OR a.min>2 AND NOT (a.min>3 OR a.min>4)".parse().unwrap();
             prop_assert_eq!(rule.holds(&t), (!t[0] && t[1]) || (t[2] && !(t[3] || t[4])));
+        }
+
+        #[test]
+        fn an_outline_demands_just_what_its_rule_does(text in expressions(), values: [bool; 3]) {
+            let rule: Rule = text.parse().unwrap();
+            let value = |term: &Term| Decimal::from(u64::from(values[usize::from(term.metric.as_bytes()[0] - b'a')]));
+            let mut open = vec![(Clause::All, Vec::new())];
+            for clause in rule.outline() {
+                let holds = match clause {
+                    Clause::All | Clause::Any => {
+                        open.push((clause, Vec::new()));
+                        continue;
+                    }
+                    Clause::Term(term) => term.demands().holds(&value(term), &term.literal),
+                    Clause::End => match open.pop().unwrap() {
+                        (Clause::All, members) => !members.contains(&false),
+                        (_, members) => members.contains(&true),
+                    },
+                };
+                open.last_mut().unwrap().1.push(holds);
+            }
+            let truths: Vec<_> = rule.terms().iter().map(|it| it.comparison.holds(&value(it), &it.literal)).collect();
+            prop_assert_eq!(open, [(Clause::All, vec![rule.holds(&truths)])]);
         }
 
         #[test]

@@ -47,13 +47,31 @@ pub struct TermOutcome {
 impl TermOutcome {
     /// Each term of the rule, in order.
     pub fn all(seal: &Seal, attestation: &Attestation) -> Vec<Self> {
+        Self::of(seal.decision_rule.expression.terms(), seal, attestation)
+    }
+
+    /// Some of them.
+    pub fn of<'a>(
+        terms: impl IntoIterator<Item = &'a Term>,
+        seal: &Seal,
+        attestation: &Attestation,
+    ) -> Vec<Self> {
         let metrics = Metrics::of(seal, attestation);
         let outcome = |term: &Term| Self {
             term: term.to_string(),
             value: metrics.value(term).cloned(),
             holds: metrics.truth(term).map(|truth| truth != term.negated),
         };
-        seal.decision_rule.expression.terms().iter().map(outcome).collect()
+        terms.into_iter().map(outcome).collect()
+    }
+
+    /// `met`, `not met` or `missing`.
+    pub fn word(&self) -> &'static str {
+        match self.holds {
+            Some(true) => "met",
+            Some(false) => "not met",
+            None => "missing",
+        }
     }
 }
 

@@ -42,12 +42,27 @@ impl Contents {
         record.or_else(|| Some(self.claim()?.index)).expect("the subject's history is there")
     }
 
+    /// The position of each entry of its seals and its record.
+    pub(crate) fn indexes(&self) -> impl Iterator<Item = u64> {
+        let events = self.record.iter().flat_map(|it| &it.entries).map(|(index, _)| index);
+        self.claims.iter().flat_map(|claim| &claim.entries).chain(events).copied()
+    }
+
     /// The name of that seal's claim, or of the record.
     pub fn name(&self) -> &str {
         let record = self.record.as_ref().map(|it| &it.record.registration().record_id);
         record
             .or_else(|| Some(&self.claim()?.seal.subject.name))
             .expect("the subject's history is there")
+    }
+
+    /// `NAME-HASH`, for the name of a file. It has only ASCII letters, digits and hyphens.
+    pub fn file_stem(&self) -> String {
+        let words =
+            self.name().split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
+        let mut name = words.collect::<Vec<_>>().join("-");
+        name.truncate(60);
+        format!("{}-{}", if name.is_empty() { "seal" } else { &name }, &self.subject.hex()[..8])
     }
 
     /// Why a release that needs a pass may not go ahead, if it may not.

@@ -2,11 +2,11 @@
 
 use std::collections::{HashMap, HashSet};
 
-use plimsoll_canon::{Canonical, Digest, Json};
+use plimsoll_canon::Digest;
 use plimsoll_prereg::Verdict;
 use serde::Serialize;
 
-use crate::{Attempt, Claim, Contents};
+use crate::{Attempt, Change, Claim, Contents};
 
 /// One fact about a history.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -169,34 +169,11 @@ fn supersessions(contents: &Contents, subject: Digest) -> Vec<(DisclosureKind, S
         } else {
             DisclosureKind::Supersedes
         };
-        let (changed, reason) = (changes(&older.canonical, &newer.canonical), &edge.reason);
+        let found: Vec<_> = newer.changes_from(older).iter().map(Change::to_string).collect();
+        let changed = if found.is_empty() { "nothing else".to_owned() } else { found.join("; ") };
+        let reason = &edge.reason;
         let (older, newer) = (describe(older), describe(newer));
         Some((kind, format!("The log shows {older} replaced by {newer}. Changed: {changed}. The author's reason: {reason}")))
     });
     edges.collect()
-}
-
-/// The members that differ between two seals, with both values where they are short.
-fn changes(older: &Canonical, newer: &Canonical) -> String {
-    fn compare(path: &str, old: &Json<'_>, new: &Json<'_>, found: &mut Vec<String>) {
-        if let Json::Object(members) = old {
-            for (name, old) in
-                members.iter().filter(|(name, _)| name != "created_at" && name != "supersedes")
-            {
-                let path =
-                    if path.is_empty() { name.to_string() } else { format!("{path}.{name}") };
-                compare(&path, old, new.get(name).unwrap_or(&Json::Null), found);
-            }
-        } else if old != new {
-            let [old, new] =
-                [old, new].map(|it| String::from_utf8_lossy(&it.to_jcs()).into_owned());
-            let short = old.len().max(new.len()) <= 200 && !path.ends_with("sha256");
-            found.push(if short { format!("{path} from {old} to {new}") } else { path.to_owned() });
-        }
-    }
-    let [old, new] =
-        [older, newer].map(|it| Json::parse(it.json().as_bytes()).expect("it is canonical"));
-    let mut found = Vec::new();
-    compare("", &old, &new, &mut found);
-    if found.is_empty() { "nothing else".to_owned() } else { found.join("; ") }
 }

@@ -5,6 +5,7 @@
 //! no log at hand.
 
 mod binding;
+mod changes;
 mod contents;
 mod disclosure;
 mod documents;
@@ -15,9 +16,11 @@ mod since;
 mod summary;
 mod team;
 mod verify;
+mod vouching;
 mod witnesses;
 mod writer;
 
+pub use changes::Change;
 pub use contents::{Attempt, Claim, Contents};
 pub use disclosure::{Disclosure, DisclosureKind};
 pub use documents::Step;
@@ -26,5 +29,6 @@ pub use record::{Basis, LoggedRecord};
 pub use report::{Check, Outcome, Report, Status};
 pub use summary::{STATUSES, Summary, status_code};
 pub use team::Roster;
+pub use vouching::{LOCAL_ORIGIN, Voucher, Vouching};
 pub use witnesses::Witnessing;
 pub use writer::ReceiptWriter;

@@ -56,6 +56,8 @@ pub struct Report {
     pub evidence: Option<plimsoll_evidence::Report>,
     /// What the policy's witnesses vouch for.
     pub witnessing: Witnessing,
+    /// The logs and the witnesses against which it was checked.
+    pub policy: Policy,
     signed: bool,
     /// Whether a log has just given the receipt, so that nothing can have been logged since.
     live: bool,
@@ -117,6 +119,17 @@ impl Report {
         Basis { vouched: self.outcome() != Outcome::NotVerified, live: self.live }
     }
 
+    /// How a check ended, if it was made or skipped.
+    pub fn status(&self, name: &str) -> Option<Status> {
+        self.checks.iter().find(|check| check.name == name).map(|check| check.status)
+    }
+
+    /// The checks for which the outcome is [`Outcome::NotVerified`].
+    pub fn doubts(&self) -> impl Iterator<Item = &Check> {
+        let is_unsigned = |it: &Check| it.name == "checkpoint" && it.status == Status::NotChecked;
+        self.checks.iter().filter(move |it| it.status == Status::Failed || is_unsigned(it))
+    }
+
     /// The first check that failed.
     pub fn failure(&self) -> Option<&Check> {
         self.checks.iter().find(|check| check.status == Status::Failed)
@@ -169,6 +182,7 @@ impl Report {
         let (receipt, checkpoint) = self.record("format", "the file is a receipt", parsed)?;
         let origin = &checkpoint.origin;
         let policy = policy(origin);
+        self.policy.clone_from(&policy);
         if policy.logs.is_empty() {
             self.skip("checkpoint", format!("no key is trusted for the log {origin}"));
         } else {

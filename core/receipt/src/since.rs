@@ -7,9 +7,7 @@ pub(crate) fn added(old: &Contents, new: &Contents) -> Result<Option<Disclosure>
     // An entry that is in one and not the other, below the earlier size, shows a false tally.
     let size = old.checkpoint.head.size;
     let earlier = |contents: &Contents| -> Vec<u64> {
-        let events = contents.record.iter().flat_map(|it| &it.entries).map(|(index, _)| index);
-        let entries = contents.claims.iter().flat_map(|claim| &claim.entries).chain(events);
-        entries.copied().filter(|index| *index < size).collect()
+        contents.indexes().filter(|index| *index < size).collect()
     };
     if old.subject != new.subject || earlier(old) != earlier(new) {
         return Err(

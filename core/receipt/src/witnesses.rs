@@ -17,6 +17,8 @@ const MAX_COSIGNED: usize = 16;
 pub struct Witnessing {
     /// The size of the smallest cosigned checkpoint that contains the receipt's, and its quorum.
     pub history: Option<(u64, Witnessed)>,
+    /// The same of the smallest that contains every entry of its seals and its record.
+    pub entries: Option<(u64, Witnessed)>,
     /// A time by which the subject's first entry existed.
     pub existed_by: Option<Time>,
 }
@@ -31,6 +33,7 @@ pub(crate) fn check(
     }
     let (own, no_proof, mut found) =
         (&contents.checkpoint, Proof::default(), Witnessing::default());
+    let last = contents.indexes().max().expect("no history is empty");
     let others = receipt.cosigned.iter().map(|it| (&it.checkpoint, &it.proof));
     for (note, proof) in [(&receipt.checkpoint, &no_proof)].into_iter().chain(others) {
         let fault = |error| format!("a cosigned checkpoint: {error}");
@@ -45,10 +48,12 @@ pub(crate) fn check(
         if head.size > contents.first_index() {
             found.date(Some(witnessed.time));
         }
-        if head.size >= own.head.size
-            && found.history.as_ref().is_none_or(|(size, _)| head.size < *size)
+        for (least, smallest) in
+            [(own.head.size, &mut found.history), (last + 1, &mut found.entries)]
         {
-            found.history = Some((head.size, witnessed));
+            if head.size >= least && smallest.as_ref().is_none_or(|(size, _)| head.size < *size) {
+                *smallest = Some((head.size, witnessed.clone()));
+            }
         }
     }
     Ok(found)
@@ -57,7 +62,7 @@ pub(crate) fn check(
 impl Witnessing {
     /// Moves on to a later history, and keeps the earliest date.
     pub(crate) fn update(&mut self, later: Self) {
-        self.history = later.history;
+        (self.history, self.entries) = (later.history, later.entries);
         self.date(later.existed_by);
     }
 

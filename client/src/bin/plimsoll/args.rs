@@ -149,18 +149,18 @@ pub(crate) enum Command {
         #[command(flatten)]
         out: Out,
     },
-    /// Check a receipt; with a registry, also what has been logged since
+    /// Check a receipt or a report; with a registry, also what has been logged since
     #[command(after_help = "Example:\n  plimsoll verify claim.receipt.json --log-key log.vkey")]
     Verify {
-        /// The receipt
-        receipt: PathBuf,
-        /// Do not ask the registry, even if one is named
-        #[arg(long)]
-        offline: bool,
+        #[command(flatten)]
+        given: crate::verifying::Given,
         /// Also demand that the latest attempt is a PASS, within the plan, on a seal that still stands
         #[arg(long)]
         require_pass: bool,
     },
+    /// Verify a receipt and write it up, as one HTML page or in Markdown
+    #[command(after_help = "Example:\n  plimsoll report claim.receipt.json --out claim.html")]
+    Report(crate::verifying::Options),
     /// Find seals and records, newest first
     #[command(after_help = "Example:\n  plimsoll list --model llama --verdict FAIL")]
     List(crate::listing::Options),

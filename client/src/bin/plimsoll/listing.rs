@@ -9,7 +9,6 @@ use serde_json::{Value, json};
 
 use crate::{
     context::{Context, Purpose},
-    named::typed_digest,
     output::{Exit, Output},
 };
 
@@ -28,7 +27,7 @@ pub(crate) struct Options {
     #[arg(long, value_name = "TEXT")]
     model: Option<String>,
     /// The dataset's digest, from `plimsoll hash --dataset`
-    #[arg(long, value_name = "DIGEST", value_parser = typed_digest)]
+    #[arg(long, value_name = "DIGEST", value_parser = Digest::typed)]
     dataset: Option<Digest>,
     /// The latest attempt's verdict, UNTRIED, or a record's state
     #[arg(long, visible_alias = "state", value_name = "WORD")]
@@ -37,7 +36,7 @@ pub(crate) struct Options {
     #[arg(long, value_parser = ["seal", "record"])]
     kind: Option<String>,
     /// Only the records that are bound to this seal
-    #[arg(long, value_name = "DIGEST", value_parser = typed_digest)]
+    #[arg(long, value_name = "DIGEST", value_parser = Digest::typed)]
     bound_to: Option<Digest>,
     /// The most to show
     #[arg(long, value_name = "N", default_value = "50")]

@@ -3,9 +3,7 @@
 use std::{ffi::OsStr, path::Path, process::Command};
 
 use plimsoll::{
-    Digest, Document, Error, History, Judgement, Result, Session, SigningKey, Unsent,
-    files::read_receipt,
-    prereg,
+    Digest, Document, Error, History, Judgement, Result, Session, SigningKey, Unsent, prereg,
     results::{Results, Snapshot},
 };
 
@@ -122,57 +120,6 @@ pub(crate) async fn history(context: &Context, seal: &OsStr, out: &Out) -> Resul
     let history =
         context.with_session(Purpose::Consult, async |session| seal.history(session).await).await?;
     Ok(show::report(context, &history.report, &out.write(&history)?))
-}
-
-pub(crate) async fn verify(
-    context: &Context,
-    receipt: &Path,
-    offline: bool,
-    require_pass: bool,
-) -> Result<Output> {
-    let mut report = context.trust().verify(&read_receipt(receipt)?);
-    if let Some(contents) = &report.contents {
-        let has_seal = contents.claim().is_some();
-        if offline || context.registry.is_none() {
-            if let Ok(home) = context.home() {
-                context.trust().check_against_home(&mut report, home);
-            }
-            report.skip(
-                "consistency",
-                "verified offline, so anything logged since the receipt was made is not shown"
-                    .into(),
-            );
-            if has_seal {
-                report.skip(
-                    "siblings",
-                    "only a registry can list the author's other seals on this dataset".into(),
-                );
-            }
-        } else {
-            let updated = context
-                .with_session(Purpose::Consult, async |session| session.update(&mut report).await)
-                .await;
-            match updated {
-                Err(Error::Forked(fault)) => {
-                    report.record::<()>("consistency", "", Err(fault));
-                }
-                updated => drop(updated.map_err(|error| {
-                    error.advising("To check the receipt alone, add --offline.")
-                })?),
-            }
-        }
-    }
-    if let Some(contents) =
-        report.contents.as_ref().filter(|_| require_pass && report.failure().is_none())
-    {
-        let passed = contents.require_pass();
-        report.record(
-            "require_pass",
-            "the latest attempt is a PASS, within the plan, and the seal stands",
-            passed,
-        );
-    }
-    Ok(show::report(context, &report, receipt))
 }
 
 /// Completes the history of something that has just been logged.

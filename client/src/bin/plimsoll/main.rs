@@ -16,6 +16,7 @@ mod serving;
 mod show;
 mod show_record;
 mod token;
+mod verifying;
 
 use std::process::ExitCode;
 
@@ -56,7 +57,10 @@ fn main() -> ExitCode {
         Command::Record(command) => command.document(),
         _ => None,
     };
-    if matches!(command, Command::Record(_) | Command::History { .. } | Command::Verify { .. }) {
+    if matches!(
+        command,
+        Command::Record(_) | Command::History { .. } | Command::Verify { .. } | Command::Report(_)
+    ) {
         plimsoll::record::remember_signatures();
     }
     let json = options.json;
@@ -86,9 +90,10 @@ fn execute(context: &Context, command: Command) -> Result<Output> {
         Command::History { seal, out } => {
             runtime()?.block_on(logging::history(context, &seal, &out))
         }
-        Command::Verify { receipt, offline, require_pass } => {
-            runtime()?.block_on(logging::verify(context, &receipt, offline, require_pass))
+        Command::Verify { given, require_pass } => {
+            runtime()?.block_on(verifying::verify(context, &given, require_pass))
         }
+        Command::Report(options) => runtime()?.block_on(verifying::report(context, &options)),
         Command::List(options) => runtime()?.block_on(listing::list(context, options)),
         Command::Audit(options) => runtime()?.block_on(auditing::audit(context, &options)),
         Command::Serve(options) => runtime()?.block_on(serving::serve(context, options)),

@@ -3,7 +3,6 @@
 use std::{ffi::OsStr, path::Path};
 
 use plimsoll::{Digest, Error, History, Result, Session};
-use plimsoll_canon::Malformed;
 
 use crate::receipt_file;
 
@@ -23,7 +22,7 @@ impl Named {
         } else if path.exists() {
             load(path)?
         } else {
-            typed_digest(&given.to_string_lossy()).map_err(|_| {
+            Digest::typed(&given.to_string_lossy()).map_err(|_| {
                 Error::Usage(format!("{} is neither a file nor a digest", path.display()))
             })?
         };
@@ -42,9 +41,4 @@ impl Named {
     pub(crate) async fn history(&self, session: &Session) -> Result<History> {
         session.present(self.at(session).await?).await?.ok_or_else(|| session.lacks(self.digest))
     }
-}
-
-/// A digest in either case, with or without `sha256:`.
-pub(crate) fn typed_digest(text: &str) -> Result<Digest, Malformed> {
-    format!("sha256:{}", text.to_lowercase().trim_start_matches("sha256:")).parse()
 }

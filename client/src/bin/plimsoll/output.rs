@@ -4,6 +4,7 @@ use std::{fmt::Display, io::Write, path::Path, process::ExitCode};
 
 use anstyle::{AnsiColor, Style};
 use plimsoll::{Error, Violation, Violations};
+use plimsoll_pages::visible;
 use serde_json::{Value, json};
 
 /// The exit codes.
@@ -40,14 +41,18 @@ impl Output {
 
     /// Adds a line. All text for a terminal passes through here, and cannot steer it.
     pub(crate) fn line(&mut self, line: impl Display) {
-        self.text += &printable(&line.to_string());
+        self.text += &visible(&line.to_string());
         self.text.push('\n');
     }
 
     /// Adds a line that opens with a word in the colour of `tone`.
     pub(crate) fn marked(&mut self, tone: Exit, word: impl Display, rest: impl Display) {
         let style = tone.style();
-        self.text.extend([style.to_string(), printable(&word.to_string()), format!("{style:#}")]);
+        self.text.extend([
+            style.to_string(),
+            visible(&word.to_string()).into(),
+            format!("{style:#}"),
+        ]);
         self.line(rest);
     }
 
@@ -75,6 +80,16 @@ impl Output {
     pub(crate) fn document(json: Value) -> Self {
         let text = json_text(&json) + "\n";
         Self { text, ..Self::new(Exit::Done, json) }
+    }
+
+    /// With `text` in place of its lines, which must be fit for a terminal already.
+    pub(crate) fn with_text(self, text: String) -> Self {
+        Self { text, ..self }
+    }
+
+    /// With its lines on stderr.
+    pub(crate) fn into_failure(self) -> Self {
+        Self { is_failure: true, ..self }
     }
 
     /// Refuses something in `file`, for these reasons.
@@ -164,32 +179,10 @@ impl Output {
 
 /// Tells of progress, on stderr.
 pub(crate) fn note(message: &str) {
-    writeln!(std::io::stderr(), "{}", printable(message)).ok();
+    writeln!(std::io::stderr(), "{}", visible(message)).ok();
 }
 
 /// Indented JSON in which whatever could steer a terminal is escaped.
 pub(crate) fn json_text(value: &Value) -> String {
-    escape(&format!("{value:#}"), |c| c != '\n' && steers(c))
-}
-
-fn printable(text: &str) -> String {
-    escape(text, steers)
-}
-
-/// Control characters, line breaks, and marks that reorder text.
-fn steers(c: char) -> bool {
-    c.is_control()
-        || matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-}
-
-fn escape(text: &str, unsafe_to_show: impl Fn(char) -> bool) -> String {
-    let mut shown = String::with_capacity(text.len());
-    for c in text.chars() {
-        match c {
-            _ if !unsafe_to_show(c) => shown.push(c),
-            '\n' => shown.push_str("\\n"),
-            _ => shown.extend(format!("\\u{:04x}", u32::from(c)).chars()),
-        }
-    }
-    shown
+    format!("{value:#}").split('\n').map(visible).collect::<Vec<_>>().join("\n")
 }

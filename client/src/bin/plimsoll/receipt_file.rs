@@ -73,20 +73,18 @@ pub(crate) fn verified(
 }
 
 fn is_free(path: &Path) -> bool {
-    !path.metadata().is_ok_and(|it| it.len() > 0 || !it.is_file()) || identify(path).is_some()
+    is_blank(path) || identify(path).is_some()
+}
+
+/// Whether there is nothing at `path`, or an empty file.
+pub(crate) fn is_blank(path: &Path) -> bool {
+    !path.metadata().is_ok_and(|it| it.len() > 0 || !it.is_file())
 }
 
 /// `NAME-HASH.receipt.json`, with a number if another log's receipt or a later one has that name.
 fn default_path(history: &History) -> PathBuf {
     let Contents { subject, checkpoint, .. } = history.contents();
-    let words = history
-        .contents()
-        .name()
-        .split(|c: char| !c.is_ascii_alphanumeric())
-        .filter(|word| !word.is_empty());
-    let mut name = words.collect::<Vec<_>>().join("-");
-    name.truncate(60);
-    let stem = format!("{}-{}", if name.is_empty() { "seal" } else { &name }, &subject.hex()[..8]);
+    let stem = history.contents().file_stem();
     let precedes = |old: Checkpoint| {
         old == *checkpoint
             || (old.origin == checkpoint.origin && old.head.size < checkpoint.head.size)

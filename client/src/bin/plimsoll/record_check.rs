@@ -13,7 +13,6 @@ use serde_json::json;
 
 use crate::{
     context::{Context, Purpose},
-    named::typed_digest,
     output::Output,
     receipt_file, show_record,
 };
@@ -23,7 +22,7 @@ pub(crate) struct Options {
     /// The record
     record: PathBuf,
     /// The digest of an event that it must have, as held somewhere else
-    #[arg(long, value_name = "DIGEST", value_parser = typed_digest)]
+    #[arg(long, value_name = "DIGEST", value_parser = Digest::typed)]
     head: Option<Digest>,
     /// Compare an artifact with a file. May be repeated
     #[arg(long, value_name = "ID=FILE")]

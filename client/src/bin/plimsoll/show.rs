@@ -173,11 +173,9 @@ fn promise(output: &mut Output, claim: &Claim) {
 fn grounds(output: &mut Output, terms: &[TermOutcome], reasons: &[String]) {
     let width = terms.iter().map(|it| it.term.len()).max().unwrap_or(0).min(60);
     for term in terms {
-        let (tone, word) = match term.holds {
-            Some(true) => (Exit::Done, "    met      "),
-            Some(false) => (Exit::Failed, "    not met  "),
-            None => (Exit::Invalid, "    missing  "),
-        };
+        let tone =
+            term.holds.map_or(Exit::Invalid, |holds| if holds { Exit::Done } else { Exit::Failed });
+        let word = format!("    {:9}", term.word());
         let value = term.value.as_ref().map(|value| format!("  is {value}")).unwrap_or_default();
         output.marked(tone, word, format!("{:width$}{value}", term.term).trim_end());
     }

@@ -154,22 +154,7 @@ fn gates(output: &mut Output, record: &Record) {
 }
 
 fn timeline(output: &mut Output, event: &Event) {
-    let what = match &event.payload {
-        Payload::ArtifactAdded(it) => format!(": {} ({})", it.artifact_id, it.role),
-        Payload::Result(it) => {
-            let values: Vec<_> =
-                it.measurements.iter().map(|(name, value)| format!(" {name}={value}")).collect();
-            format!(": attempt {}{}", it.attempt, values.concat())
-        }
-        Payload::Evaluated(it) => format!(": verdict {}, outcome {}", it.verdict, it.outcome),
-        Payload::Excluded(_, region) => format!(": {region}"),
-        Payload::Verified(it) => format!(": {}", it.finding),
-        Payload::Superseded(it) => format!(": by {}", it.record_id),
-        Payload::Withdrawn(text) | Payload::Valued(text) | Payload::Note(text) => {
-            format!(": {text}")
-        }
-        Payload::Registered(_) | Payload::Retired(_) | Payload::Reparameterized(_) => String::new(),
-    };
+    let what = event.payload.gist().map(|it| format!(": {it}")).unwrap_or_default();
     let Event { sequence, occurred_at, actor_id, kind, .. } = event;
     output.line(format_args!("  {sequence:>3}  {occurred_at}  {actor_id}  {kind}{what}"));
 }

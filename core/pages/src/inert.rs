@@ -1,0 +1,68 @@
+//! Users' text stays text, and all of it can be seen: in a terminal, in a page and in Markdown.
+
+use std::{borrow::Cow, fmt};
+
+use askama::filters::{Escaper, Html};
+
+/// `text` with an escape such as `\u202e` for whatever could steer a terminal or reorder a line.
+pub fn visible(text: &str) -> Cow<'_, str> {
+    if !text.contains(steers) {
+        return text.into();
+    }
+    let mut shown = String::with_capacity(text.len());
+    for c in text.chars() {
+        match c {
+            '\n' => shown.push_str("\\n"),
+            _ if steers(c) => shown.extend(format!("\\u{:04x}", u32::from(c)).chars()),
+            _ => shown.push(c),
+        }
+    }
+    shown.into()
+}
+
+/// Control characters, line breaks, marks that reorder text, and the two that XML refuses.
+fn steers(c: char) -> bool {
+    c.is_control()
+        || matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}')
+}
+
+/// The templates' escaper; `askama.toml` names it.
+#[derive(Clone, Copy)]
+pub(crate) struct Markup;
+
+impl Escaper for Markup {
+    fn write_escaped_str<W: fmt::Write>(&self, to: W, text: &str) -> fmt::Result {
+        Html.write_escaped_str(to, &visible(text))
+    }
+}
+
+/// `text` for the middle of a line of Markdown, with each word that is not plain prose as code.
+///
+/// Backslashes would not do: forges find links, mentions and emoji after they have undone those.
+pub(crate) fn prose(text: &str) -> String {
+    let text = visible(text);
+    let words = text.split(' ').filter(|word| !word.is_empty());
+    words
+        .map(|word| if is_plain(word) { word.to_owned() } else { code(word) })
+        .collect::<Vec<_>>()
+        .join(" ")
+}
+
+fn is_plain(word: &str) -> bool {
+    let core = word
+        .trim_start_matches(['(', '"'])
+        .trim_end_matches(['.', ',', ';', ':', ')', '"', '?', '%']);
+    let is_number =
+        |text: &str| text.bytes().all(|byte| byte.is_ascii_digit() || b".,".contains(&byte));
+    core.starts_with(char::is_alphanumeric)
+        && !word.to_ascii_lowercase().contains("www.")
+        && (is_number(core) || core.chars().all(|c| c.is_alphanumeric() || "'-".contains(c)))
+}
+
+/// `text` as one span of code.
+pub(crate) fn code(text: &str) -> String {
+    let text = visible(text);
+    let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+    let (fence, space) = ("`".repeat(longest + 1), if longest > 0 { " " } else { "" });
+    format!("{fence}{space}{text}{space}{fence}")
+}

@@ -1,0 +1,116 @@
+//! Numbers, times and rules as a reader would say them.
+
+use std::fmt::Display;
+
+use plimsoll_canon::Json;
+use plimsoll_prereg::{Aggregate, Comparison, Decimal, Seal, Term};
+
+/// `1,234`.
+pub(crate) fn number(count: impl Display) -> String {
+    let digits = count.to_string();
+    let groups = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy);
+    groups.collect::<Vec<_>>().join(",")
+}
+
+/// `no attempts`, `1 attempt`, `1,000 attempts`.
+pub(crate) fn counted(count: impl TryInto<u64>, noun: &str) -> String {
+    match count.try_into().unwrap_or(u64::MAX) {
+        0 => format!("no {noun}s"),
+        1 => format!("1 {noun}"),
+        count => format!("{} {noun}s", number(count)),
+    }
+}
+
+/// `2027-01-04 18:16:14 UTC`.
+pub(crate) fn when(time: impl Display) -> String {
+    time.to_string().replace('T', " ").replace('Z', " UTC")
+}
+
+/// A word of the evidence profile, such as `not_evaluated`.
+pub(crate) fn spaced(word: impl Display) -> String {
+    word.to_string().replace('_', " ")
+}
+
+/// The same, to begin a line.
+pub(crate) fn titled(word: impl Display) -> String {
+    let mut word = spaced(word);
+    word.get_mut(..1).map(str::make_ascii_uppercase);
+    word
+}
+
+/// The text at `path` in a document whose shape is checked.
+pub(crate) fn text_at<'a>(document: &'a Json<'_>, path: &[&str]) -> &'a str {
+    document.at(path).and_then(Json::as_str).unwrap_or_default()
+}
+
+/// The class that colours a verdict, a gate or a layer. Any other word is neutral.
+pub(crate) fn tone(word: impl Display) -> &'static str {
+    match &*word.to_string() {
+        "PASS" | "pass" | "met" | "trusted" | "current" => "good",
+        "FAIL" | "fail" | "not met" | "unsupported" | "disputed" => "bad",
+        "INVALID" | "missing" | "indeterminate" => "odd",
+        _ => "plain",
+    }
+}
+
+/// A term as a sentence: `the mean of acc` `is at least` `0.82`.
+pub(crate) struct Demand {
+    pub aggregate: &'static str,
+    /// The metric's id. Its name is the author's text, which could pass for more of the sentence.
+    pub metric: String,
+    pub comparison: &'static str,
+    /// What values are compared with: the literal at the seal's precision.
+    pub threshold: Decimal,
+    /// The literal, if rounding has changed it.
+    pub written: Option<Decimal>,
+}
+
+impl Demand {
+    pub(crate) fn of(term: &Term, seal: &Seal) -> Self {
+        let rounded = term.literal.round(seal.decision_rule.precision);
+        let is_rounded = rounded != term.literal;
+        Self {
+            aggregate: aggregate(term.aggregate),
+            metric: term.metric.clone(),
+            comparison: comparison(term.demands()),
+            threshold: if is_rounded { rounded } else { term.literal.clone() },
+            written: is_rounded.then(|| term.literal.clone()),
+        }
+    }
+}
+
+impl Display for Demand {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(
+            f,
+            "the {} {} is {} {}",
+            self.aggregate, self.metric, self.comparison, self.threshold
+        )?;
+        self.written.iter().try_for_each(|written| write!(f, " (rounded from {written})"))
+    }
+}
+
+fn aggregate(aggregate: Aggregate) -> &'static str {
+    match aggregate {
+        Aggregate::Mean => "mean of",
+        Aggregate::Median | Aggregate::P50 => "median of",
+        Aggregate::Min => "lowest value of",
+        Aggregate::Max => "highest value of",
+        Aggregate::P10 => "10th percentile of",
+        Aggregate::P90 => "90th percentile of",
+        Aggregate::P95 => "95th percentile of",
+        Aggregate::Count => "number of rows scored on",
+        Aggregate::PassRate => "share of rows that pass on",
+    }
+}
+
+pub(crate) fn comparison(comparison: Comparison) -> &'static str {
+    match comparison {
+        Comparison::AtLeast => "at least",
+        Comparison::AtMost => "at most",
+        Comparison::Equal => "exactly",
+        Comparison::Unequal => "anything but",
+        Comparison::Above => "above",
+        Comparison::Below => "below",
+    }
+}
