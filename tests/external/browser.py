@@ -90,13 +90,13 @@ def survey(browser: Browser, pages: str, folder: str) -> None:
             assert not faults, (where, faults)
             assert page.evaluate("document.documentElement.scrollWidth <= innerWidth"), where
             assert page.locator("script, img, iframe, [href^=javascript]").count() == 0, where
-            assert_shown_as_text(name, page.locator("body").inner_text())
             # A chart's alternative is a sentence about its values, and not just a name.
             for chart in page.locator("figure svg").all():
                 assert len(chart.get_attribute("aria-label").split()) > 12, where
 
             if "thousand" not in name:
                 page.evaluate("document.querySelectorAll('details').forEach(it => it.open = true)")
+            assert_shown_as_text(name, page.locator("body").inner_text())
             page.evaluate(axe)
             found = page.evaluate("axe.run({preload: false, resultTypes: ['violations']})")
             broken = [(it["id"], it["nodes"][0]["html"]) for it in found["violations"]]
@@ -117,8 +117,8 @@ def survey(browser: Browser, pages: str, folder: str) -> None:
         assert not watch(page, url)
         assert page.locator("parsererror, script").count() == 0, url
         assert_shown_as_text("badge", page.title())
-    page.goto("about:blank")
-    page.set_content("".join(f'<p><img src="{url}">' for url in badges))
+    Path("badges.html").write_text("".join(f'<p><img src="{url}">' for url in badges))
+    page.goto(Path("badges.html").resolve().as_uri())
     assert page.evaluate("[...document.images].every(it => it.naturalWidth > 100)")
     page.locator("body").screenshot(path=f"{folder}/badges.png")
 

@@ -220,9 +220,5 @@ pub fn hostile_record(registry: &Registry) -> Digest {
         ("theta = 0.5", &text),
         ("the share of pairs in which the new prompt wins", &text),
     ];
-    record(
-        registry,
-        &edits,
-        &["note <b>\u{202e}x</b>", "valuation [x](javascript:alert(6))"],
-    )
+    record(registry, &edits, &["note <b>\u{202e}x</b>", "valuation [x](javascript:alert(6))"])
 }

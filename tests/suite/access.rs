@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, fs};
 use axum::http::{self, uri::PathAndQuery};
 use bytes::{Buf, BufMut, Bytes};
 use futures_util::{StreamExt, stream};
-use plimsoll_canon::{Digest, SigningKey};
+use plimsoll_canon::{Digest, SigningKey, to_base64};
 use plimsoll_proto::v1::{self, Refusal, registry_client::RegistryClient};
 use plimsoll_service::{Connection, Remote, Roots, Token};
 use plimsoll_tests::{
@@ -317,6 +317,47 @@ async fn every_route_has_a_rule_and_keeps_it() {
         }
     }
     assert_eq!(author.json("audit", 0)["attempts"], 1);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_browser_gives_its_token_as_a_password_which_can_only_read() {
+    let registry = secured();
+    let connection = connect(&registry, &registry.validators[0], None);
+    let ask = async |route: &str, accept: &str, credentials: Option<String>| {
+        let (method, path) = route.split_once(' ').unwrap();
+        let mut request =
+            http::Request::builder().method(method).uri(path).header("accept", accept);
+        if let Some(pair) = credentials {
+            request =
+                request.header("authorization", format!("Basic {}", to_base64(pair.as_bytes())));
+        }
+        let reply = connection.clone().oneshot(request.body(tonic::body::Body::empty()).unwrap());
+        let head = reply.await.unwrap().into_parts().0;
+        let header = |name| head.headers.get(name).map_or("", |it| it.to_str().unwrap());
+        let scheme = header("www-authenticate").split(' ').next().unwrap();
+        format!(
+            "{} {} {} {scheme}",
+            head.status.as_u16(),
+            header("content-type"),
+            header("cache-control")
+        )
+    };
+    let (page, named) =
+        ("text/html; charset=utf-8 no-store", |name| Some(format!("anyone:{}", secret(name))));
+    for (route, accept, credentials, reply) in [
+        ("GET /", "text/html", None, format!("401 {page} Basic")),
+        ("GET /", "*/*", None, "401 application/json no-store Bearer".into()),
+        ("GET /", "text/html", named("wrong"), format!("401 {page} Basic")),
+        ("GET /", "text/html", Some(secret("reader")), format!("401 {page} Basic")),
+        ("GET /", "text/html", named("reader"), format!("200 {page} ")),
+        ("GET /seal/0", "text/html", named("reader"), format!("404 {page} ")),
+        // Another site's form could send these.
+        ("POST /submit", "*/*", named("ours"), "401 application/json no-store Bearer".into()),
+        ("POST /checkpoint", "*/*", named("ours"), "401 application/json no-store Bearer".into()),
+    ] {
+        assert_eq!(ask(route, accept, credentials).await, reply, "{route}");
+    }
+    assert!(!registry.validators[0].log().contains(&secret("reader")));
 }
 
 #[test]

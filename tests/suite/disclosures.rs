@@ -84,7 +84,7 @@ async fn every_try_is_disclosed() {
         "multiple_attempts more_than_planned abandoned_runs no_start_logged"
     );
     assert!(
-        each(disclosures, "message").contains("1-2 FAIL, 3 PASS")
+        each(disclosures, "message").contains("#1-2 FAIL, #3 PASS")
             && each(disclosures, "message").contains("attempts 1, 3")
     );
     assert!(

@@ -16,13 +16,14 @@ mod harnesses;
 mod http;
 mod limits;
 mod listing;
-
 mod monitoring;
+mod pages;
 mod privacy;
 mod receipts;
 mod record_authoring;
 mod record_binding;
 mod record_registry;
+mod reports;
 mod services;
 mod stored_formats;
 mod tables;

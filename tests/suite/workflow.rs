@@ -32,7 +32,7 @@ fn the_quickstart_passes_and_then_counts_a_second_attempt() {
     for expected in [
         "PASS  english-plurals, attempt 2",
         "met      exact.mean >= 0.80  is 0.8500",
-        "Earlier   1 PASS",
+        "Earlier   #1 PASS",
         ".receipt.json (verified)",
         "convinces no one else",
     ] {

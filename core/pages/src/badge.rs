@@ -5,8 +5,7 @@ use askama::Template;
 use crate::{
     Row,
     frame::rendered,
-    registry::clipped,
-    words::{counted, tone},
+    words::{clipped, counted, tone},
 };
 
 const PADDING: usize = 7;

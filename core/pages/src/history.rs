@@ -9,7 +9,10 @@ use crate::{
     frame::{Frame, rendered},
     record::{RecordView, all_of, meaning, question},
     seal::{SealView, UNFOLDED, folded},
-    words::{self, counted, number, spaced, text_at, titled, tone, when},
+    words::{
+        self, around_digests, clipped, counted, number, opening, spaced, text_at, titled, tone,
+        when,
+    },
 };
 
 /// What the pages of both kinds show.

@@ -4,7 +4,7 @@ use plimsoll_evidence::{ExclusionStatus, Interval, Record, Region};
 
 use crate::{
     chart::Axis,
-    scale::{Place, Scale, Tick},
+    scale::{Place, SHORT_LABEL, Scale, Tick},
 };
 
 /// A range of no width would not be drawn at all.
@@ -90,7 +90,7 @@ fn side(scale: &Scale, range: &Interval, is_upright: bool) -> (Place, Place) {
 
 /// Long labels have room only at the ends.
 fn sparse(mut ticks: Vec<Tick>) -> Vec<Tick> {
-    if ticks.iter().any(|it| it.label.len() > 5) {
+    if ticks.iter().any(|it| it.label.len() > SHORT_LABEL) {
         ticks.retain(|it| [Place::START, Place::END].contains(&it.at));
     }
     ticks

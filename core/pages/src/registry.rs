@@ -7,11 +7,8 @@ use plimsoll_tlog::{Checkpoint, Policy, Time, Witnessed};
 
 use crate::{
     frame::{Frame, rendered},
-    words::{counted, number, spaced, tone, when},
+    words::{clipped, counted, number, spaced, tone, when},
 };
-
-/// More of a name would crowd out the other rows. Its own page has all of it.
-const NAME_BYTES: usize = 200;
 
 /// Where a seal or a record stands, by the operator's word.
 #[derive(Debug, Clone)]
@@ -111,9 +108,4 @@ impl Search {
     fn is_detailed(&self) -> bool {
         self.terms().iter().any(|(name, _)| !matches!(*name, "q" | "status"))
     }
-}
-
-pub(crate) fn clipped(text: &str) -> String {
-    let kept = &text[..text.floor_char_boundary(NAME_BYTES)];
-    format!("{kept}{}", if kept.len() < text.len() { "…" } else { "" })
 }

@@ -6,6 +6,8 @@ use std::fmt;
 use bigdecimal::{BigDecimal, RoundingMode, ToPrimitive, Zero};
 use plimsoll_prereg::Decimal;
 
+/// The characters for which any tick has room.
+pub(crate) const SHORT_LABEL: usize = 5;
 /// A label with more characters takes an exponent, if that makes it shorter.
 const PLAIN_CHARACTERS: usize = 12;
 
@@ -43,11 +45,12 @@ pub(crate) struct Tick {
 }
 
 impl Tick {
-    /// Keeps the labels at the ends of a level axis within it.
+    /// Keeps a long label at an end of a level axis from leaving the picture.
     pub(crate) fn anchor(&self) -> &'static str {
         match self.at {
-            Place::START => "start",
-            Place::END => "end",
+            _ if self.label.len() <= SHORT_LABEL => "middle",
+            Place(..=500) => "start",
+            Place(9500..) => "end",
             _ => "middle",
         }
     }

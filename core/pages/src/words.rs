@@ -2,8 +2,44 @@
 
 use std::fmt::Display;
 
-use plimsoll_canon::Json;
+use plimsoll_canon::{Digest, Json};
 use plimsoll_prereg::{Aggregate, Comparison, Decimal, Seal, Term};
+
+/// More of a name would crowd out what stands beside it.
+const NAME_BYTES: usize = 200;
+/// A longer passage shows half of this until it is unfolded.
+const PASSAGE_BYTES: usize = 900;
+const DIGEST_BYTES: usize = 71;
+
+/// The start of a name that is too long for a heading or a row.
+pub(crate) fn clipped(name: impl AsRef<str>) -> String {
+    let (kept, rest) = name.as_ref().split_at(name.as_ref().floor_char_boundary(NAME_BYTES));
+    format!("{kept}{}", if rest.is_empty() { "" } else { "…" })
+}
+
+/// The part of a passage to show at once, and the rest.
+pub(crate) fn opening(passage: &str) -> (&str, &str) {
+    let start = &passage[..passage.floor_char_boundary(PASSAGE_BYTES / 2)];
+    let end = start
+        .rfind([',', ';'])
+        .map(|at| at + 1)
+        .or_else(|| start.rfind(' '))
+        .unwrap_or(start.len());
+    passage.split_at(if passage.len() > PASSAGE_BYTES { end } else { passage.len() })
+}
+
+/// `text` in pieces, each of which a digest follows, but for the last.
+pub(crate) fn around_digests(text: &str) -> Vec<(&str, Option<Digest>)> {
+    let (mut pieces, mut from) = (Vec::new(), 0);
+    for (at, _) in text.match_indices("sha256:") {
+        if let Some(digest) = text.get(at..at + DIGEST_BYTES).and_then(|it| it.parse().ok()) {
+            pieces.push((&text[from..at], Some(digest)));
+            from = at + DIGEST_BYTES;
+        }
+    }
+    pieces.push((&text[from..], None));
+    pieces
+}
 
 /// `1,234`.
 pub(crate) fn number(count: impl Display) -> String {
@@ -76,6 +112,11 @@ impl Demand {
             threshold: if is_rounded { rounded } else { term.literal.clone() },
             written: is_rounded.then(|| term.literal.clone()),
         }
+    }
+
+    /// `Mean of acc at least 0.82`.
+    pub(crate) fn brief(&self) -> String {
+        format!("{} {} {} {}", titled(self.aggregate), self.metric, self.comparison, self.threshold)
     }
 }
 

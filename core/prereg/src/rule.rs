@@ -151,23 +151,33 @@ pub enum Clause<'a> {
 impl Rule {
     /// The same rule with every `NOT` moved into the comparisons, as one would read it out.
     pub fn outline(&self) -> Vec<Clause<'_>> {
-        fn add<'a>(node: &Node, negated: bool, terms: &'a [Term], outline: &mut Vec<Clause<'a>>) {
-            match node {
-                Node::Term(position) => outline.push(Clause::Term(&terms[*position])),
-                Node::Not(inner) => add(inner, !negated, terms, outline),
-                Node::All(nodes) | Node::Any(nodes) => {
-                    let needs_all = matches!(node, Node::All(_)) != negated;
-                    outline.push(if needs_all { Clause::All } else { Clause::Any });
-                    for node in nodes {
-                        add(node, negated, terms, outline);
-                    }
-                    outline.push(Clause::End);
+        let mut outline = Vec::new();
+        self.add_to(&mut outline, &self.root, false, None);
+        outline
+    }
+
+    /// A group of one, or within a `group` of its own kind, adds only its members.
+    fn add_to<'a>(
+        &'a self,
+        outline: &mut Vec<Clause<'a>>,
+        node: &Node,
+        negated: bool,
+        group: Option<Clause<'a>>,
+    ) {
+        match node {
+            Node::Term(position) => outline.push(Clause::Term(&self.terms[*position])),
+            Node::Not(inner) => self.add_to(outline, inner, !negated, group),
+            Node::All(nodes) | Node::Any(nodes) => {
+                let kind =
+                    if matches!(node, Node::All(_)) == negated { Clause::Any } else { Clause::All };
+                let opens = Some(kind).filter(|_| nodes.len() > 1 && group != Some(kind));
+                outline.extend(opens);
+                for node in nodes {
+                    self.add_to(outline, node, negated, opens.or(group));
                 }
+                outline.extend(opens.map(|_| Clause::End));
             }
         }
-        let mut outline = Vec::new();
-        add(&self.root, false, &self.terms, &mut outline);
-        outline
     }
 
     /// The comparisons, from left to right.
@@ -383,6 +393,24 @@ mod tests {
         }
         let chain: Rule = vec!["a.min > 0"; 50_000].join(" AND ").parse().unwrap();
         assert!(chain.holds(&vec![true; 50_000]));
+    }
+
+    #[test]
+    fn an_outline_has_no_needless_group() {
+        for (text, shape) in [
+            ("((a.min > 0))", "t"),
+            ("a.min > 0 AND NOT (a.min > 1 OR a.min > 2)", "&ttt)"),
+            ("a.min > 0 OR a.min > 1 AND a.min > 2", "|t&tt))"),
+        ] {
+            let symbol = |clause| match clause {
+                Clause::All => '&',
+                Clause::Any => '|',
+                Clause::End => ')',
+                Clause::Term(_) => 't',
+            };
+            let rule: Rule = text.parse().unwrap();
+            assert_eq!(rule.outline().into_iter().map(symbol).collect::<String>(), shape);
+        }
     }
 
     fn expressions() -> impl Strategy<Value = String> {

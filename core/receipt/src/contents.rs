@@ -114,12 +114,12 @@ pub struct Claim {
 }
 
 impl Claim {
-    /// The verdicts in order, with runs of one verdict joined: `1-2 FAIL, 3 PASS`.
+    /// The verdicts in order, with runs of one verdict joined: `#1-2 FAIL, #3 PASS`.
     pub fn verdicts(&self, attempts: &[Attempt]) -> String {
         let headline = |attempt: &Attempt| attempt.judgement.headline(&self.seal);
         let runs = attempts.chunk_by(|a, b| headline(a) == headline(b)).map(|run| match run {
-            [first, .., last] => format!("{}-{} {}", first.number, last.number, headline(first)),
-            _ => format!("{} {}", run[0].number, headline(&run[0])),
+            [first, .., last] => format!("#{}-{} {}", first.number, last.number, headline(first)),
+            _ => format!("#{} {}", run[0].number, headline(&run[0])),
         });
         runs.collect::<Vec<_>>().join(", ")
     }

@@ -83,11 +83,11 @@ pub(crate) fn of_seal(contents: &Contents) -> Vec<Disclosure> {
         .collect();
     let is_repeat =
         |it: &Attempt| it.results_digest.is_some_and(|digest| first_with[&digest] < it.number);
-    let repeats = which(" An earlier attempt's results file recurs, byte for byte, in", &is_repeat)
-        .unwrap_or_default();
+    let repeats = which("An earlier attempt's results file recurs, byte for byte, in", &is_repeat);
+    let repeats = repeats.map(|it| it + " ").unwrap_or_default();
     disclose(
         Kind::MultipleAttempts,
-        (count > 1).then(|| format!("{count} attempts are logged: {verdicts}.{repeats}")),
+        (count > 1).then(|| format!("{repeats}{count} attempts are logged: {verdicts}.")),
     );
     disclose(
         Kind::MoreThanPlanned,

@@ -17,7 +17,7 @@ impl Named {
     /// `load` says what any other file than a receipt stands for.
     pub(crate) fn from(given: &OsStr, load: fn(&Path) -> Result<Digest>) -> Result<Self> {
         let path = Path::new(given);
-        let digest = if let Some((digest, checkpoint)) = receipt_file::identify(path) {
+        let digest = if let Some((digest, checkpoint)) = receipt_file::identify_either(path) {
             return Ok(Self { digest, checkpoint: Some(checkpoint) });
         } else if path.exists() {
             load(path)?

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
 use plimsoll::{Contents, Digest, Error, History, Report, Result, files::read_receipt};
+use plimsoll_pages::HtmlReport;
 use plimsoll_receipt::Receipt;
 use plimsoll_service::files::{self, Readers};
 use plimsoll_tlog::Checkpoint;
@@ -51,9 +52,23 @@ impl Out {
 }
 
 /// The subject and the signed checkpoint of the receipt in a file, if it holds one.
-pub(crate) fn identify(path: &Path) -> Option<(Digest, String)> {
-    let text = path.is_file().then(|| read_receipt(path).ok()).flatten()?;
-    Receipt::parse(&text).ok().map(|receipt| (receipt.subject, receipt.checkpoint))
+fn identify(path: &Path) -> Option<(Digest, String)> {
+    identity(&contents_of(path)?)
+}
+
+/// The same of a receipt, or of the one that a report carries.
+pub(crate) fn identify_either(path: &Path) -> Option<(Digest, String)> {
+    let bytes = contents_of(path)?;
+    identity(&bytes).or_else(|| identity(&HtmlReport::from(&*bytes).receipt()?))
+}
+
+/// Nothing of a folder, or of a pipe, which could be read only once.
+pub(crate) fn contents_of(path: &Path) -> Option<Vec<u8>> {
+    path.is_file().then(|| read_receipt(path).ok()).flatten()
+}
+
+fn identity(receipt: &[u8]) -> Option<(Digest, String)> {
+    Receipt::parse(receipt).ok().map(|receipt| (receipt.subject, receipt.checkpoint))
 }
 
 /// A receipt that is given as a reference, with what it says. One that is false is of no use.

@@ -101,7 +101,7 @@ pub(crate) async fn execute(context: &Context, command: Command) -> Result<Outpu
         Command::Get { record, out } => {
             let named = Named::from(&record, |path| Ok(record::load(path)?.digest()))?;
             let copy = Some(PathBuf::from(&record))
-                .filter(|it| it.is_file() && receipt_file::identify(it).is_none());
+                .filter(|it| it.is_file() && receipt_file::identify_either(it).is_none());
             let history = context
                 .with_session(Purpose::Consult, async |session| named.history(session).await)
                 .await?;

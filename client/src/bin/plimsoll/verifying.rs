@@ -166,7 +166,7 @@ fn ensure_replaceable(path: &Path) -> Result<()> {
         bytes.starts_with(MARKDOWN_OPENING.as_bytes())
             || HtmlReport::from(&*bytes).receipt().is_some()
     };
-    if receipt_file::is_blank(path) || (path.is_file() && is_report(read_receipt(path)?)) {
+    if receipt_file::is_blank(path) || receipt_file::contents_of(path).is_some_and(is_report) {
         return Ok(());
     }
     Err(Error::File {

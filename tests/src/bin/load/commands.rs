@@ -7,7 +7,7 @@ use plimsoll_tests::{Registry, User, documents::seal};
 use crate::timing::{RUNS, median};
 
 /// `#` stands for the number of the run.
-const QUICK: [&str; 14] = [
+const QUICK: [&str; 16] = [
     "init --out #.yaml",
     "check seal.json",
     "hash --dataset #.jsonl",
@@ -15,6 +15,8 @@ const QUICK: [&str; 14] = [
     "history seal.json --out receipt.json",
     "verify receipt.json",
     "verify receipt.json --offline",
+    "report receipt.json --out report.html",
+    "verify report.html --offline",
     "list",
     "list --name first",
     "list --verdict PASS",

@@ -5,6 +5,7 @@
 mod calls;
 mod commands;
 mod documents;
+mod pages;
 mod send;
 mod timing;
 
@@ -47,7 +48,7 @@ struct Options {
     /// Give the ledger a witness
     #[arg(long)]
     witness: Option<Witnessing>,
-    /// Afterwards, kill the ledger and time its restart, and time the calls and commands that read the log
+    /// Afterwards, kill the ledger and time its restart, and time the calls, pages and commands that read the log
     #[arg(long)]
     reads: bool,
     /// With --reads, time those that read all of it too: `audit`, `fsck`, `backup` and a rebuild
@@ -136,8 +137,10 @@ async fn measure(workload: Workload, entries: u64, options: &Options) {
         registry.restart_validators_with(&["--max-connections", &(2 * in_flight).to_string()]);
     }
     registry.await_serving().await;
+    let mut pages = Vec::new();
     if options.reads {
         commands::prepare(&reader);
+        pages = pages::prepare(&registry).await;
     }
     let (documents, mut written) = (Documents::new(options.varied), Duration::ZERO);
     let seals = match workload {
@@ -181,6 +184,7 @@ async fn measure(workload: Workload, entries: u64, options: &Options) {
         );
         timing::begin_table();
         calls::time(&registry).await;
+        pages::time(&registry, &pages).await;
         commands::time_quick(&reader).await;
         if options.audit {
             commands::time_slow(&mut registry, &reader).await;
