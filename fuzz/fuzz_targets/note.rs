@@ -85,7 +85,7 @@ fn check_policy(policy: &Policy, checkpoint: &str) {
     assert_eq!(note.text, SIGNED);
     let signed = policy.witnesses().iter().filter_map(|it| note.cosignature(&it.key).unwrap());
     let (times, mut lines): (Vec<_>, Vec<_>) = signed.unzip();
-    assert_eq!(times.len(), witnessed.witnesses.len());
+    assert_eq!(times.len(), witnessed.names().len());
     // The quorum was complete at its time, and not before.
     let until = |last: Time| {
         let early = times.iter().zip(&lines).filter(|(time, _)| **time <= last);

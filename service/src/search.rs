@@ -106,5 +106,5 @@ fn describe(Listing { name, subject, kind, headline, count, .. }: &Listing) -> S
         (_, 0) => "no attempts".to_owned(),
         _ => format!("attempt {count} {headline}"),
     };
-    format!("{} ({standing}; {subject})", &name[..name.floor_char_boundary(200)])
+    format!("{} ({standing}; {subject})", plimsoll_canon::clipped(name, 200))
 }

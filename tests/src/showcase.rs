@@ -13,7 +13,7 @@ use crate::{
 /// Markup, Markdown, terminal escapes, a bidirectional override, a workflow command and a script's address.
 pub const HOSTILE: &str = "<script>alert(1)</script><img src=x onerror=alert(2)>\"' &amp; </style></title>--> \
     [x](javascript:alert(3)) ![y](https://example.org/y.png) `` ` **bold** | @someone #1 www.example.org :smile: $x$ \
-    \u{1b}[2J\u{1b}]8;;javascript:alert(4)\u{7}\u{9b}31m \u{202e}desrever\u{2066} \u{ffff}\n# heading\n::error::x\r\n- item";
+    \u{1b}[2J\u{1b}]8;;javascript:alert(4)\u{7}\u{9b}31m \u{202e}desrever\u{2066}\u{200b}\u{e0041} \u{ffff}\n# heading\n::error::x\r\n- item";
 
 /// Logs `documents` in order, under the first test key.
 pub async fn log(registry: &Registry, documents: impl IntoIterator<Item = Value>) {

@@ -353,6 +353,12 @@ async fn a_browser_gives_its_token_as_a_password_which_can_only_read() {
         ("GET /seal/0", "text/html", named("reader"), format!("404 {page} ")),
         // Another site's form could send these.
         ("POST /submit", "*/*", named("ours"), "401 application/json no-store Bearer".into()),
+        (
+            "GET /plimsoll.v1.Registry/Submit",
+            "*/*",
+            named("ours"),
+            "404 application/json no-store ".into(),
+        ),
         ("POST /checkpoint", "*/*", named("ours"), "401 application/json no-store Bearer".into()),
     ] {
         assert_eq!(ask(route, accept, credentials).await, reply, "{route}");

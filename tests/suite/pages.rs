@@ -3,10 +3,11 @@
 use plimsoll_canon::Digest;
 use plimsoll_tests::{
     Registry, User, Witness,
-    documents::{attestation, hash, key, seal, superseding},
+    documents::{attestation, hash, key, seal, superseding, with},
+    records::NULL,
     showcase::{self, HOSTILE},
 };
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::http::{Reply, request};
 
@@ -120,6 +121,9 @@ async fn a_badge_follows_the_latest_attempt_and_never_colours_their_number() {
             count_colours.push(count.to_owned());
         }
     }
+    let revised =
+        get(&registry, &format!("seal/{}/badge.svg", hash(&superseding("b", &seal("a"))).hex()));
+    assert!(revised.text().contains("pre-registered, no attempts, revised: b"));
     let [first, failed, ninth, superseded] = &verdict_colours[..] else {
         panic!("{verdict_colours:?}")
     };
@@ -254,7 +258,11 @@ async fn a_page_names_only_the_witnesses_that_have_cosigned_its_entries() {
     showcase::log(&registry, [seal("b")]).await;
     assert_in_order(
         &page(),
-        &["The operator and a witness", "had cosigned every entry of it, but not yet the log"],
+        &[
+            "The operator alone",
+            "witnesses too, as of",
+            "had cosigned every entry of it, but not yet the log",
+        ],
     );
     showcase::log(&registry, [attestation(hash(&seal("a")), 1, "1")]).await;
     assert_in_order(
@@ -303,4 +311,42 @@ async fn users_text_is_visible_and_inert_in_pages_badges_reports_and_the_termina
             "{text}"
         );
     }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_records_page_begins_with_what_its_state_would_hide() {
+    let registry = Registry::start(1);
+    let events = [
+        &format!("result {NULL} --evidence counts.csv"),
+        "evaluation",
+        "exclusion",
+        "verification disputed --evidence counts.csv --key auditor.pem",
+    ];
+    let disputed = showcase::record(&registry, &[], &events);
+    showcase::log(&registry, [seal("a"), attestation(hash(&seal("a")), 1, "0")]).await;
+    let binding = format!("planned_attempts: 3\n  seal_hash: {}", hash(&seal("a")));
+    let late = showcase::record(&registry, &[("planned_attempts: 1", &binding)], &[]);
+    for (record, parts) in [
+        (disputed, &["A verifier disputes", "Excluded, and disputed", "What was promised"][..]),
+        (late, &["2 gates post hoc", "its seal has 1 attempt", "What was promised"]),
+    ] {
+        assert_in_order(&words(&get(&registry, &format!("record/{}", record.hex())).text()), parts);
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_long_text_is_not_repeated_for_each_branch_or_attempt() {
+    let (registry, id) = (Registry::start(1), "m".repeat(50_000));
+    let long = with(seal("a"), "/analysis_plan", json!("x".repeat(200_000)));
+    let long =
+        with(with(long, "/metrics/0/id", json!(id)), "/decision_rule/primary_metric", json!(id));
+    let long = with(long, "/decision_rule/expression", json!(format!("{id}.mean >= 0.75")));
+    let subject = hash(&long);
+    let branches = (0..50).map(|number| superseding(&format!("b{number}"), &long));
+    let attempts =
+        (0..50).map(|serial| with(attestation(subject, serial, "1"), "/results", json!([])));
+    showcase::log(&registry, [long.clone()].into_iter().chain(branches).chain(attempts)).await;
+    let [page, receipt] = ["", "/receipt.json"]
+        .map(|it| get(&registry, &format!("seal/{}{it}", subject.hex())).text().len());
+    assert!(page < 3 * receipt, "{page} bytes of a receipt of {receipt}");
 }

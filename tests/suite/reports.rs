@@ -6,6 +6,7 @@ use plimsoll_tests::{
     documents::{attestation, hash, key, seal},
     showcase,
 };
+use plimsoll_tlog::{Cosigner, LogSigner, Note};
 use serde_json::{Value, json};
 
 use crate::{
@@ -169,7 +170,7 @@ async fn a_report_names_its_witnesses_and_verify_says_if_they_are_not_the_reader
     let witness = Witness::start("witness.example.org", &registry.log_key);
     registry.ask_witnesses(&witness.policy());
     let (record, user) = (showcase::retired(&registry), User::of(&registry, &key(1)));
-    let other = plimsoll_tlog::LogSigner::new("other.example.org", key(9)).unwrap();
+    let other = LogSigner::new("other.example.org", key(9)).unwrap();
     user.write("policy", format!("log {}\n{}", other.public(), witness.policy()));
     user.json(&format!("history {record} --trust policy --out r.json"), 0);
     user.json("report r.json --trust policy --out r.html", 0);
@@ -182,10 +183,36 @@ async fn a_report_names_its_witnesses_and_verify_says_if_they_are_not_the_reader
         assert!(!policy.contains("http") && !policy.contains("other.example.org"), "{policy}");
         policy
     });
-    let checks = |options| {
-        each(&user.json(&format!("verify r.html --offline {options}"), 0)["checks"], "name")
+    let kinds = |file, options| {
+        each(&user.json(&format!("verify {file} {options}"), 0)["disclosures"], "kind")
     };
-    assert!(!checks("--trust policy").contains("page_keys") && checks("").contains("page_keys"));
+    assert_eq!(
+        [kinds("r.html", "--trust policy"), kinds("r.html", "")],
+        ["", "untrusted_page_keys"]
+    );
+
+    // Anyone can cosign a receipt, in any name and with any date.
+    for (name, file) in
+        [("witness.example.org", "namesake.html"), ("famous.example.org", "other.html")]
+    {
+        let (mut receipt, cosigner) =
+            (user.read("r.json").parse::<Value>().unwrap(), Cosigner::new(name, key(9)).unwrap());
+        let note = receipt["checkpoint"].as_str().unwrap().to_owned();
+        receipt["checkpoint"] =
+            json!(note.clone() + &cosigner.cosign(&Note::parse(&note).unwrap(), 1 << 30));
+        user.write("forged.json", receipt.to_string());
+        user.write("own", format!("witness w {}\nquorum w", cosigner.public()));
+        user.json(&format!("report forged.json --offline --trust own --out {file}"), 0);
+    }
+    assert!(failed(&user, "namesake.html --trust policy").contains("has another key than yours"));
+    assert_eq!(kinds("other.html", "--trust policy"), "untrusted_page_keys");
+
+    user.write("plain.json", crate::receipt(&registry.client(0), record).await);
+    user.json("report plain.json --offline --trust policy --out r.html", 1);
+    assert_in_order(
+        &words(&user.read("r.html")),
+        &["Not verified when this was made: too few", "The operator alone"],
+    );
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -206,6 +233,6 @@ async fn markdown_fits_a_comment_however_long_the_history_and_its_texts() {
     assert!(markdown.len() < 65_536, "{}", markdown.len());
     assert_in_order(
         &markdown,
-        &["cut short", "and more", "300 attempts: 150 PASS, 150 FAIL", "Who vouches"],
+        &["…", "and more", "300 attempts: 150 PASS, 150 FAIL", "Who vouches"],
     );
 }

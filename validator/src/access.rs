@@ -87,7 +87,7 @@ pub(crate) fn rule(method: &Method, path: &str) -> Option<(&'static str, Rights)
         path.strip_prefix('/').and_then(|it| it.strip_prefix(SERVICE_NAME)?.strip_prefix('/'));
     let method = if method == Method::HEAD { &Method::GET } else { method };
     RULES.into_iter().find(|(route, _)| match route.split_once(' ') {
-        None => rpc == Some(route),
+        None => method == Method::POST && rpc == Some(route),
         Some((verb, pattern)) => verb == method && fits(path, pattern),
     })
 }

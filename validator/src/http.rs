@@ -167,7 +167,7 @@ fn submission(body: &[u8]) -> Result<v1::SubmitRequest, Violations> {
     })
 }
 
-/// What took a token must not be kept by a cache that others use.
+/// What took a token must not be kept by a cache that others use, nor shown by another site.
 async fn keep_private(request: Request, next: Next) -> Response {
     let has_token = request.headers().contains_key(header::AUTHORIZATION);
     let mut response = next.run(request).await;
@@ -176,6 +176,9 @@ async fn keep_private(request: Request, next: Next) -> Response {
     {
         let private = if caching == FOR_GOOD { FOR_GOOD_IN_PRIVATE } else { "no-store" };
         *caching = HeaderValue::from_static(private);
+        response
+            .headers_mut()
+            .insert("cross-origin-resource-policy", HeaderValue::from_static("same-origin"));
     }
     response
 }

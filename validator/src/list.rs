@@ -89,7 +89,9 @@ fn listing(found: &v1::Found) -> Option<v1::Listing> {
         ("seal", ["subject", "name"])
     };
     let status = *STATUSES.get((found.status as usize).checked_sub(1)?)?;
-    let headline = if found.last_attempt.is_empty() {
+    // Only a seal that plans exclusions can have a verdict on fewer rows.
+    let may_exclude = document.get("exclusions").is_some_and(|it| !it.items().is_empty());
+    let headline = if found.last_attempt.is_empty() || !may_exclude {
         status.to_owned()
     } else {
         let seal = Seal::of_logged(&first.document)?;
@@ -105,6 +107,7 @@ fn listing(found: &v1::Found) -> Option<v1::Listing> {
         status: status.to_owned(),
         headline,
         superseded: found.superseded,
+        supersedes: text(&["supersedes", "seal_hash"]),
         count: found.count,
         index: first.index,
         time: entry.time.0,

@@ -122,19 +122,17 @@ fn request(search: &Search) -> Result<ListRequest, Refusal> {
 }
 
 fn row(listing: Listing) -> Result<Row, Refusal> {
-    let Listing { subject, kind, name, model, status, headline, count, superseded, time, .. } =
-        listing;
-    let (subject, is_record) = (subject.parse().map_err(|_| incomplete())?, kind == "record");
     Ok(Row {
-        subject,
-        is_record,
-        name,
-        model,
-        status,
-        headline,
-        count,
-        superseded,
-        time: Time(time),
+        subject: listing.subject.parse().map_err(|_| incomplete())?,
+        is_record: listing.kind == "record",
+        name: listing.name,
+        model: listing.model,
+        status: listing.status,
+        headline: listing.headline,
+        count: listing.count,
+        superseded: listing.superseded,
+        revised: !listing.supersedes.is_empty(),
+        time: Time(listing.time),
     })
 }
 

@@ -17,7 +17,7 @@ pub use dataset::{DatasetHasher, DatasetRows};
 pub use digest::Digest;
 pub use json::{Json, JsonError, MAX_DEPTH, MAX_INTEGER, pointer_segment};
 pub use key::{KeyError, PublicKey, Signature, SigningKey, Verifier};
-pub use text::{Malformed, from_base64, to_base64};
+pub use text::{Malformed, clipped, from_base64, to_base64};
 
 #[doc(hidden)]
 pub use {serde, text::deserialize_text};

@@ -1,4 +1,4 @@
-//! Text forms of fixed-size values.
+//! Values as text.
 
 use std::{borrow::Cow, fmt::Display, str::FromStr};
 
@@ -9,6 +9,14 @@ use serde::{Deserialize, Deserializer};
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
 #[error("expected {0}")]
 pub struct Malformed(pub &'static str);
+
+/// `text`, or if it has more than so many bytes, its start and an ellipsis.
+pub fn clipped(text: &str, bytes: usize) -> Cow<'_, str> {
+    match text.split_at(text.floor_char_boundary(bytes)) {
+        (_, "") => text.into(),
+        (start, _) => format!("{start}…").into(),
+    }
+}
 
 /// Standard Base64, padded.
 pub fn to_base64(bytes: &[u8]) -> String {

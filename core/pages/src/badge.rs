@@ -42,6 +42,7 @@ pub fn badge(seal: &Row) -> String {
         Some(("pre-registered".to_owned(), LABEL)),
         (seal.count > 0).then(|| (seal.headline.clone(), colour)),
         Some((counted(seal.count, "attempt"), NEUTRAL)),
+        seal.revised.then(|| ("revised".to_owned(), LABEL)),
         seal.superseded.then(|| ("superseded".to_owned(), LABEL)),
     ];
     let (mut parts, mut width) = (Vec::new(), 0);

@@ -88,20 +88,17 @@ impl<'a> Page<'a> {
         witnessing.history.as_ref().or(witnessing.entries.as_ref()).map(|(_, it)| it)
     }
 
-    fn witness_keys(&self) -> impl Iterator<Item = &WitnessKey> {
-        let keys = self.report.policy.witnesses().iter().map(|it| &it.key);
-        keys.filter(|key| {
-            self.witnessed().is_some_and(|it| it.witnesses.iter().any(|name| name == key.name()))
-        })
+    fn witness_keys(&self) -> &[WitnessKey] {
+        self.witnessed().map_or(&[], |it| &it.witnesses)
     }
 
-    /// Who vouches, in a few words.
+    /// Who vouches that the history is whole, in a few words.
     fn vouchers(&self) -> String {
-        match (self.vouching.voucher, self.witnessed()) {
+        match (self.vouching.voucher, self.witness_keys().len()) {
             (Voucher::Nobody, _) => "Nobody".to_owned(),
-            (_, None) => "The operator alone".to_owned(),
-            (_, Some(it)) if it.witnesses.len() == 1 => "The operator and a witness".to_owned(),
-            (_, Some(it)) => format!("The operator and {} witnesses", it.witnesses.len()),
+            (Voucher::Operator | Voucher::TooFewWitnesses, _) => "The operator alone".to_owned(),
+            (Voucher::Witnesses, 1) => "The operator and a witness".to_owned(),
+            (Voucher::Witnesses, count) => format!("The operator and {count} witnesses"),
         }
     }
 }

@@ -4,7 +4,7 @@ use std::{borrow::Cow, fmt};
 
 use askama::filters::{Escaper, Html};
 
-/// `text` with an escape such as `\u202e` for whatever could steer a terminal or reorder a line.
+/// `text` with an escape, as JSON has them, for whatever could steer a terminal, reorder a line or go unseen.
 pub fn visible(text: &str) -> Cow<'_, str> {
     if !text.contains(steers) {
         return text.into();
@@ -13,17 +13,23 @@ pub fn visible(text: &str) -> Cow<'_, str> {
     for c in text.chars() {
         match c {
             '\n' => shown.push_str("\\n"),
-            _ if steers(c) => shown.extend(format!("\\u{:04x}", u32::from(c)).chars()),
+            _ if steers(c) => {
+                for unit in c.encode_utf16(&mut [0; 2]) {
+                    shown.extend(format!("\\u{unit:04x}").chars());
+                }
+            }
             _ => shown.push(c),
         }
     }
     shown.into()
 }
 
-/// Control characters, line breaks, marks that reorder text, and the two that XML refuses.
+/// Control characters, line breaks, marks that reorder text, blanks of no width, tags, and the two that XML
+/// refuses. The joiners stay, since some scripts need them.
 fn steers(c: char) -> bool {
     c.is_control()
-        || matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}')
+        || matches!(c, '\u{61c}' | '\u{200b}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2060}'..='\u{206f}')
+        || matches!(c, '\u{feff}' | '\u{fffe}' | '\u{ffff}' | '\u{e0000}'..='\u{e007f}')
 }
 
 /// The templates' escaper; `askama.toml` names it.

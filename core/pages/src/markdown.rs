@@ -15,9 +15,10 @@ use crate::{
 /// The first line of such a report.
 pub const MARKDOWN_OPENING: &str = "<!-- plimsoll report -->";
 
-/// Forges limit a comment or a summary, so longer texts and lists are cut, and say so.
+/// Forges limit a comment or a summary, so longer texts and lists are cut.
 const TEXT_BYTES: usize = 2000;
 const LISTED: usize = 40;
+const ALIKE: usize = 5;
 
 /// Whatever is not a literal passes through `text` or `code`, and never begins a line.
 struct Markdown(Vec<String>);
@@ -36,9 +37,13 @@ pub fn markdown(report: &Report) -> Option<String> {
     }
     if !report.disclosures.is_empty() {
         page.0.push("### Disclosures".to_owned());
-        let items: Vec<_> =
-            report.disclosures.iter().map(|it| format!("- Note: {}", text(&it.message))).collect();
-        page.0.push(items.join("\n"));
+        // A chain of seals has one for each link. The others must not be cut off for those.
+        let kinds = report.disclosures.chunk_by(|a, b| a.kind == b.kind).flat_map(|alike| {
+            let (shown, more) = alike.split_at(alike.len().min(ALIKE));
+            let more = (!more.is_empty()).then(|| format!("- and {} more like that", more.len()));
+            shown.iter().map(|it| format!("- Note: {}", text(&it.message))).chain(more)
+        });
+        page.0.push(kinds.collect::<Vec<_>>().join("\n"));
     }
     page.vouching(report, contents);
     Some(page.0.join("\n\n") + "\n")
@@ -140,9 +145,10 @@ impl Markdown {
             let advisory = if it.gate.binding { "" } else { " (not binding)" };
             format!("- Gate **{}**: {}{advisory}", spaced(it.status), text(&it))
         });
-        self.list(gates.chain(
+        self.list(gates);
+        self.list(
             view.regions.layers.iter().map(|it| format!("- {}: {}", it.name, text(&it.region))),
-        ));
+        );
         self.0.push("Each layer answers its own question:".to_owned());
         self.list(view.evidence.layers().map(|(layer, finding, message)| {
             let message =
@@ -195,9 +201,5 @@ fn text(value: impl Display) -> String {
 }
 
 fn cut(value: impl Display) -> String {
-    let value = value.to_string();
-    match value.split_at(value.floor_char_boundary(TEXT_BYTES)) {
-        (_, "") => value,
-        (kept, _) => format!("{kept} (cut short; the HTML report has it all)"),
-    }
+    plimsoll_canon::clipped(&value.to_string(), TEXT_BYTES).into_owned()
 }

@@ -1,7 +1,7 @@
 //! An evidence record's history, arranged for its template.
 
 use plimsoll_canon::Json;
-use plimsoll_evidence::{Condition, Event, Layer, Record, Report, State};
+use plimsoll_evidence::{Condition, Event, Layer, Record, Report, State, Warning, WarningKind};
 use plimsoll_receipt::LoggedRecord;
 use plimsoll_tlog::Time;
 
@@ -38,6 +38,24 @@ impl<'a> RecordView<'a> {
         text_at(&self.registered, path)
     }
 
+    /// The warnings without which the state would mislead. They stand above it, as well as among the disclosures.
+    pub(crate) fn caveats(&self) -> impl Iterator<Item = &Warning> {
+        use WarningKind::{
+            AttemptsNotEvaluated, ExclusionDisputed, InvalidAttempt, LoggedWithResults, PostHoc,
+        };
+        let kinds =
+            [PostHoc, LoggedWithResults, ExclusionDisputed, InvalidAttempt, AttemptsNotEvaluated];
+        self.evidence.warnings.iter().filter(move |it| kinds.contains(&it.kind))
+    }
+
+    pub(crate) fn is_post_hoc(&self) -> bool {
+        self.caveats().any(|it| it.kind == WarningKind::PostHoc)
+    }
+
+    pub(crate) fn is_disputed(&self) -> bool {
+        self.record.exclusion().is_some_and(|it| it.disputing().next().is_some())
+    }
+
     /// A list in the registered model.
     pub(crate) fn of_model(&self, list: &str) -> &[Json<'a>] {
         self.registered.at(&["registered_model", list]).map_or(&[], Json::items)
@@ -67,7 +85,7 @@ pub(crate) fn question(layer: Layer) -> &'static str {
 
 pub(crate) fn meaning(state: State) -> &'static str {
     match state {
-        State::Registered => "The plan is fixed, and there is no result yet.",
+        State::Registered => "The plan is fixed, and the record has no result yet.",
         State::Observed => "There is a result, which no evaluation has judged yet.",
         State::Admissible => {
             "The study passed its binding gates. That does not make its claim true."

@@ -29,6 +29,8 @@ pub struct Row {
     pub count: u64,
     /// Whether it is a seal that another has replaced.
     pub superseded: bool,
+    /// Whether it replaces another, whose attempts are not in `count`.
+    pub revised: bool,
     /// When it was logged.
     pub time: Time,
 }

@@ -4,7 +4,7 @@
 //! from them, and any edit shows as a difference.
 
 use plimsoll_canon::{from_base64, to_base64};
-use plimsoll_receipt::Report;
+use plimsoll_receipt::{Disclosure, DisclosureKind, Report};
 use plimsoll_tlog::Policy;
 
 use crate::history::{Enclosed, Page};
@@ -42,28 +42,27 @@ impl HtmlReport {
         from_base64(attribute(&self.0, BEFORE_RECEIPT)?)
     }
 
-    /// Adds the check [`PAGE`] to the reader's own `report` on its receipt. The page may name signers whom
-    /// the reader does not trust, which is then noted.
+    /// Adds the check [`PAGE`] to the reader's own `report` on its receipt. Anyone can cosign a receipt and
+    /// draw it again, so the page may rest on keys that the reader does not trust. That is disclosed.
     pub fn check(&self, report: &mut Report) {
-        let compared = self.compare();
-        let Some(named) = report.record(PAGE, "the page is just what its receipt gives", compared)
+        let unknown = self.compare().and_then(|named| strangers(&named, &report.policy));
+        let Some(unknown) = report.record(PAGE, "the page is just what its receipt gives", unknown)
         else {
             return;
         };
-        let policy = &report.policy;
-        let trusted = policy.logs.iter().map(ToString::to_string);
-        let trusted: Vec<_> =
-            trusted.chain(policy.witnesses().iter().map(|it| it.key.to_string())).collect();
-        let unknown: Vec<_> = named.into_iter().filter(|key| !trusted.contains(key)).collect();
         if !unknown.is_empty() {
-            let why =
-                format!("the page rests on keys that you have not trusted: {}", unknown.join(", "));
-            report.skip("page_keys", why);
+            let message = format!(
+                "What the page says of who vouches, and since when, is not verified. It rests on keys that you have not trusted: {}.",
+                unknown.join(", ")
+            );
+            report
+                .disclosures
+                .push(Disclosure { kind: DisclosureKind::UntrustedPageKeys, message });
         }
     }
 
     /// Returns the keys on which the page rests.
-    fn compare(&self) -> Result<Vec<String>, String> {
+    fn compare(&self) -> Result<Policy, String> {
         const AGAIN: &str = "for the true page, run `plimsoll report` on this file";
         if attribute(&self.0, BEFORE_LAYOUT) != Some(LAYOUT) {
             return Err(format!(
@@ -87,7 +86,7 @@ impl HtmlReport {
 }
 
 /// The page, and the keys on which it rests.
-fn drawn(receipt: &[u8], policy: &Policy) -> Option<(String, Vec<String>)> {
+fn drawn(receipt: &[u8], policy: &Policy) -> Option<(String, Policy)> {
     // A report tells nothing of the other logs that its maker trusts.
     let report = Report::of(receipt, |origin| {
         let mut policy = policy.clone();
@@ -97,10 +96,25 @@ fn drawn(receipt: &[u8], policy: &Policy) -> Option<(String, Vec<String>)> {
     let policy = to_base64(report.policy.to_string().as_bytes());
     let page =
         Page::of(&report, Some(Enclosed { layout: LAYOUT, policy, receipt: to_base64(receipt) }))?;
-    let witnesses = report.policy.witnesses().iter().filter(|_| report.policy.has_quorum());
-    let keys =
-        page.log_keys().map(ToString::to_string).chain(witnesses.map(|it| it.key.to_string()));
-    Some((page.render(), keys.collect()))
+    let mut keys =
+        if report.policy.has_quorum() { report.policy.clone() } else { Policy::default() };
+    keys.logs = page.log_keys().cloned().collect();
+    Some((page.render(), keys))
+}
+
+/// The keys of `page` that `reader` lacks. A witness that has taken the name of one of the reader's is a fault.
+fn strangers(page: &Policy, reader: &Policy) -> Result<Vec<String>, String> {
+    let known = || reader.witnesses().iter().map(|it| &it.key);
+    let unknown =
+        page.witnesses().iter().map(|it| &it.key).filter(|key| known().all(|it| it != *key));
+    if let Some(namesake) = unknown.clone().find(|key| known().any(|it| it.name() == key.name())) {
+        return Err(format!(
+            "the page's witness {} has another key than yours of that name",
+            namesake.name()
+        ));
+    }
+    let logs = page.logs.iter().filter(|key| !reader.logs.contains(key));
+    Ok(logs.map(ToString::to_string).chain(unknown.map(ToString::to_string)).collect())
 }
 
 fn attribute<'a>(text: &'a str, before: &str) -> Option<&'a str> {

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use plimsoll_canon::{Digest, Json};
 use plimsoll_prereg::{Clause, Term, TermOutcome};
-use plimsoll_receipt::{Attempt, Change, Claim, Contents};
+use plimsoll_receipt::{Attempt, Claim, Contents, Revision};
 
 use crate::{
     chart::Chart,
@@ -33,16 +33,21 @@ pub(crate) struct SealView<'a> {
 /// One seal of a chain of supersessions.
 pub(crate) struct Link<'a> {
     pub claim: &'a Claim,
-    /// The place in the chain of the one that it replaces, from 1, and the author's reason.
-    pub replaces: Option<(usize, &'a str)>,
-    pub changes: Vec<Change>,
+    /// How it replaces another, and that one's place in the chain, from 1.
+    pub replaces: Option<(Revision<'a>, usize)>,
 }
 
 impl<'a> SealView<'a> {
     pub(crate) fn of(contents: &'a Contents, claim: &'a Claim) -> Self {
         let (seal, featured) = (&claim.seal, featured(claim));
-        let outcomes =
-            |it: &Attempt| TermOutcome::of(featured.iter().copied(), seal, &it.attestation);
+        // A term's text, which may be long, heads its column and is not kept for each row.
+        let outcomes = |it: &Attempt| {
+            let outcomes = TermOutcome::of(featured.iter().copied(), seal, &it.attestation);
+            outcomes
+                .into_iter()
+                .map(|it| TermOutcome { term: String::new(), ..it })
+                .collect::<Vec<_>>()
+        };
         let mut rows: Vec<_> = claim.attempts.iter().map(|it| (it, outcomes(it))).collect();
         let charts =
             featured.iter().enumerate().filter(|_| !rows.is_empty()).map(|(column, term)| {
@@ -59,7 +64,7 @@ impl<'a> SealView<'a> {
             document: claim.document(),
             outline: seal.decision_rule.expression.outline(),
             latest: claim.attempts.last().map(|it| (it, TermOutcome::all(seal, &it.attestation))),
-            chain: if contents.claims.len() > 1 { chain(&contents.claims) } else { Vec::new() },
+            chain: if contents.claims.len() > 1 { chain(contents) } else { Vec::new() },
             featured,
             charts,
             rows,
@@ -120,18 +125,14 @@ fn featured(claim: &Claim) -> Vec<&Term> {
     terms.into_iter().filter(|term| seen.insert(term.to_string())).take(FEATURED_TERMS).collect()
 }
 
-fn chain(claims: &[Claim]) -> Vec<Link<'_>> {
+fn chain(contents: &Contents) -> Vec<Link<'_>> {
     let places: HashMap<Digest, usize> =
-        claims.iter().enumerate().map(|(place, it)| (it.hash, place)).collect();
-    let links = claims.iter().map(|claim| {
-        let edge = claim.seal.supersedes.as_ref().map(|it| (places[&it.seal_hash], &*it.reason));
-        Link {
-            claim,
-            replaces: edge.map(|(place, reason)| (place + 1, reason)),
-            changes: edge.map(|(place, _)| claim.changes_from(&claims[place])).unwrap_or_default(),
-        }
+        contents.claims.iter().map(|it| it.hash).zip(1..).collect();
+    let revisions = contents.revisions().into_iter().map(|it| {
+        let place = places[&it.older.hash];
+        Link { claim: it.newer, replaces: Some((it, place)) }
     });
-    links.collect()
+    [Link { claim: &contents.claims[0], replaces: None }].into_iter().chain(revisions).collect()
 }
 
 /// The items that are shown at once, and those that are folded away.

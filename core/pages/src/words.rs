@@ -13,8 +13,7 @@ const DIGEST_BYTES: usize = 71;
 
 /// The start of a name that is too long for a heading or a row.
 pub(crate) fn clipped(name: impl AsRef<str>) -> String {
-    let (kept, rest) = name.as_ref().split_at(name.as_ref().floor_char_boundary(NAME_BYTES));
-    format!("{kept}{}", if rest.is_empty() { "" } else { "…" })
+    plimsoll_canon::clipped(name.as_ref(), NAME_BYTES).into_owned()
 }
 
 /// The part of a passage to show at once, and the rest.
@@ -83,7 +82,7 @@ pub(crate) fn text_at<'a>(document: &'a Json<'_>, path: &[&str]) -> &'a str {
 pub(crate) fn tone(word: impl Display) -> &'static str {
     match &*word.to_string() {
         "PASS" | "pass" | "met" | "trusted" | "current" => "good",
-        "FAIL" | "fail" | "not met" | "unsupported" | "disputed" => "bad",
+        "FAIL" | "fail" | "not met" | "unsupported" => "bad",
         "INVALID" | "missing" | "indeterminate" => "odd",
         _ => "plain",
     }

@@ -5,11 +5,14 @@ use std::{
     fmt,
 };
 
+use plimsoll_canon::clipped;
 use serde::Serialize;
 
 use crate::{Aggregate, Attestation, Decimal, Precision, Seal, Term};
 
 const MAX_MISSING_LISTED: usize = 20;
+/// More of a metric's id would let each short attestation cost what the whole seal does.
+const ID_BYTES: usize = 100;
 
 /// What an attempt came to.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -140,12 +143,9 @@ impl Judgement {
         } else {
             let missing = rule.terms().iter().filter(|term| metrics.value(term).is_none());
             let missing: BTreeSet<_> = missing.map(|term| (&term.metric, term.aggregate)).collect();
-            reasons.extend(
-                missing
-                    .iter()
-                    .take(MAX_MISSING_LISTED)
-                    .map(|(id, aggregate)| format!("{id}.{aggregate} is missing")),
-            );
+            reasons.extend(missing.iter().take(MAX_MISSING_LISTED).map(|(id, aggregate)| {
+                format!("{}.{aggregate} is missing", clipped(id, ID_BYTES))
+            }));
         }
         for (id, values) in &metrics.by_id {
             let contradiction = contradiction(values, seal.dataset.n);

@@ -1,6 +1,6 @@
 //! What a consistent receipt says: the promise, the attempts and their verdicts.
 
-use plimsoll_canon::{Canonical, Digest, PublicKey};
+use plimsoll_canon::{Canonical, Digest, Json, PublicKey};
 use plimsoll_prereg::{Attestation, Judgement, Seal, Verdict};
 use plimsoll_tlog::{Checkpoint, Time};
 
@@ -114,6 +114,11 @@ pub struct Claim {
 }
 
 impl Claim {
+    /// The whole seal, with the members that no program acts on.
+    pub fn document(&self) -> Json<'_> {
+        Json::parse(self.canonical.json().as_bytes()).expect("it is canonical")
+    }
+
     /// The verdicts in order, with runs of one verdict joined: `#1-2 FAIL, #3 PASS`.
     pub fn verdicts(&self, attempts: &[Attempt]) -> String {
         let headline = |attempt: &Attempt| attempt.judgement.headline(&self.seal);

@@ -6,7 +6,7 @@ use plimsoll_canon::Digest;
 use plimsoll_prereg::Verdict;
 use serde::Serialize;
 
-use crate::{Attempt, Change, Claim, Contents};
+use crate::{Attempt, Change, Claim, Contents, Revision};
 
 /// One fact about a history.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -52,6 +52,8 @@ pub enum DisclosureKind {
     ClockAhead,
     /// The history has grown since the receipt was made. Only a registry can tell.
     LoggedSince,
+    /// A report names signers whom its reader does not trust.
+    UntrustedPageKeys,
     /// Something about the evidence record.
     #[serde(untagged)]
     Record(plimsoll_evidence::WarningKind),
@@ -145,12 +147,14 @@ fn abandoned(claim: &Claim) -> Option<String> {
     }
 }
 
-/// One message for each edge in the tree of seals, branches included.
+/// One message for each edge in the tree of seals. A seal's attempts are told where it is first named.
 fn supersessions(contents: &Contents, subject: Digest) -> Vec<(DisclosureKind, String)> {
-    let by_hash: HashMap<Digest, &Claim> = contents.claims.iter().map(|it| (it.hash, it)).collect();
-    let describe = |claim: &Claim| {
+    let mut told = HashSet::new();
+    let mut describe = |claim: &Claim| {
         if claim.hash == subject {
             return "this seal".to_owned();
+        } else if !told.insert(claim.hash) {
+            return claim.hash.to_string();
         }
         let tried = match &claim.attempts[..] {
             [] => "no attempts".to_owned(),
@@ -160,20 +164,28 @@ fn supersessions(contents: &Contents, subject: Digest) -> Vec<(DisclosureKind, S
         format!("{} ({tried}{abandoned})", claim.hash)
     };
     let mut replacements = HashSet::from([subject]);
-    let edges = contents.claims.iter().filter_map(|newer| {
-        let edge = newer.seal.supersedes.as_ref()?;
-        let older = by_hash.get(&edge.seal_hash)?;
-        let kind = if replacements.contains(&older.hash) {
-            replacements.insert(newer.hash);
-            DisclosureKind::Superseded
-        } else {
-            DisclosureKind::Supersedes
-        };
-        let found: Vec<_> = newer.changes_from(older).iter().map(Change::to_string).collect();
-        let changed = if found.is_empty() { "nothing else".to_owned() } else { found.join("; ") };
-        let reason = &edge.reason;
-        let (older, newer) = (describe(older), describe(newer));
-        Some((kind, format!("The log shows {older} replaced by {newer}. Changed: {changed}. The author's reason: {reason}")))
-    });
+    let edges =
+        contents.revisions().into_iter().map(|Revision { older, newer, reason, changes }| {
+            let kind = if replacements.contains(&older.hash) {
+                replacements.insert(newer.hash);
+                DisclosureKind::Superseded
+            } else {
+                DisclosureKind::Supersedes
+            };
+            let found: Vec<_> = changes.iter().map(Change::to_string).collect();
+            let what = if found.is_empty() { "nothing else".to_owned() } else { found.join("; ") };
+            let whose = if newer.author == older.author {
+                "The author's reason"
+            } else {
+                "Another key of the team signed that, with the reason"
+            };
+            let (older, newer) = (describe(older), describe(newer));
+            (
+                kind,
+                format!(
+                    "The log shows {older} replaced by {newer}. Changed: {what}. {whose}: {reason}"
+                ),
+            )
+        });
     edges.collect()
 }

@@ -5,13 +5,13 @@
 //! no log at hand.
 
 mod binding;
-mod changes;
 mod contents;
 mod disclosure;
 mod documents;
 mod format;
 mod record;
 mod report;
+mod revision;
 mod since;
 mod summary;
 mod team;
@@ -20,13 +20,13 @@ mod vouching;
 mod witnesses;
 mod writer;
 
-pub use changes::Change;
 pub use contents::{Attempt, Claim, Contents};
 pub use disclosure::{Disclosure, DisclosureKind};
 pub use documents::Step;
 pub use format::{Cosigned, History, Logged, RECEIPT_FORMAT, Receipt};
 pub use record::{Basis, LoggedRecord};
 pub use report::{Check, Outcome, Report, Status};
+pub use revision::{Change, Revision};
 pub use summary::{STATUSES, Summary, status_code};
 pub use team::Roster;
 pub use vouching::{LOCAL_ORIGIN, Voucher, Vouching};

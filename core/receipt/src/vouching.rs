@@ -61,7 +61,7 @@ impl Report {
                 Some((_, it)) => format!(
                     "The operator of {origin} vouches for that. By {}, {} had cosigned every entry of it, but not yet the log at that size.",
                     it.time,
-                    it.witnesses.join(", ")
+                    it.names().join(", ")
                 ),
                 None => format!(
                     "Only the operator of {origin} says so: too few of the policy's witnesses have cosigned."
@@ -72,8 +72,7 @@ impl Report {
             let gap = (*later > size).then(|| {
                 format!(" The log had by then gained {} more entries, which this history does not cover.", later - size)
             });
-            let (time, witnesses, gap) =
-                (it.time, it.witnesses.join(", "), gap.unwrap_or_default());
+            let (time, witnesses, gap) = (it.time, it.names().join(", "), gap.unwrap_or_default());
             (
                 Voucher::Witnesses,
                 format!(

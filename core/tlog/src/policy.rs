@@ -48,11 +48,16 @@ enum Node {
 pub struct Witnessed {
     /// When the quorum was complete. If any of it is honest, the checkpoint existed by then.
     pub time: Time,
-    /// The names of the policy's witnesses that cosigned.
-    pub witnesses: Vec<String>,
+    /// The policy's witnesses that cosigned.
+    pub witnesses: Vec<WitnessKey>,
 }
 
 impl Witnessed {
+    /// Their names.
+    pub fn names(&self) -> Vec<&str> {
+        self.witnesses.iter().map(WitnessKey::name).collect()
+    }
+
     /// Says so if `logged`, a time in the cosigned log, lies well after the cosignatures. A clock that
     /// runs ahead would make an old history look new.
     pub fn clock_ahead(&self, logged: Time) -> Option<String> {
@@ -104,7 +109,7 @@ impl Policy {
             });
         }
         let signers = self.witnesses.iter().zip(&times).filter(|(_, time)| time.is_some());
-        let witnesses = signers.map(|(it, _)| it.key.name().to_owned()).collect();
+        let witnesses = signers.map(|(it, _)| it.key.clone()).collect();
         Ok(self.quorum.and_then(|node| met[node]).map(|time| Witnessed { time, witnesses }))
     }
 }

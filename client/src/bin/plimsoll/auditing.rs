@@ -70,7 +70,7 @@ fn show(
     let mut output = Output::new(exit, json!(counts));
     output.extend(json!({
         "outcome": outcome, "origin": origin, "size": size, "root": checkpoint.head.root, "resumed_at": resumed_at, "faults": faults, "notes": notes,
-        "witnessed": witnessed.as_ref().map(|it| json!({"time": it.time.to_string(), "witnesses": it.witnesses})),
+        "witnessed": witnessed.as_ref().map(|it| json!({"time": it.time.to_string(), "witnesses": it.names()})),
     }));
     output.marked(exit, outcome.to_uppercase(), format_args!("  {origin}"));
     for fault in faults {
@@ -105,7 +105,7 @@ fn show(
         }
         Some(it) => output.line(format_args!(
             "Its checkpoint was cosigned by {} at {}.",
-            it.witnesses.join(", "),
+            it.names().join(", "),
             it.time
         )),
         None => output.line("No witness vouches that others are shown this same log."),

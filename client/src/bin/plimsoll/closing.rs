@@ -30,7 +30,7 @@ pub(crate) fn closing(output: &mut Output, context: &Context, report: &Report, r
     output.json["log"] = json!({ "origin": contents.checkpoint.origin, "size": size, "time": time.to_string(), "vouched_by": vouched_by });
     if let Some((size, it)) = &report.witnessing.history {
         output.json["log"]["witnessed"] =
-            json!({ "size": size, "time": it.time.to_string(), "witnesses": it.witnesses });
+            json!({ "size": size, "time": it.time.to_string(), "witnesses": it.names() });
     }
     if let Some(time) = report.witnessing.existed_by {
         output.json["log"]["existed_by"] = json!(time.to_string());

@@ -114,6 +114,7 @@ fn item_json(listing: &Listing) -> Value {
             ("verdict", json!((*count > 0).then_some(status))),
             ("headline", json!((*count > 0).then_some(&listing.headline))),
             ("attempts", json!(count)),
+            ("supersedes", json!(Some(&listing.supersedes).filter(|it| !it.is_empty()))),
             ("superseded", json!(listing.superseded)),
         ]
     };

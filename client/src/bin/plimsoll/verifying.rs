@@ -48,10 +48,10 @@ enum Format {
 
 pub(crate) async fn verify(context: &Context, given: &Given, require_pass: bool) -> Result<Output> {
     let (mut report, _, page) = read(context, &given.receipt)?;
+    bring_up_to_date(context, given, &mut report).await?;
     if let Some(page) = page.filter(|_| report.contents.is_some()) {
         page.check(&mut report);
     }
-    bring_up_to_date(context, given, &mut report).await?;
     if let Some(contents) =
         report.contents.as_ref().filter(|_| require_pass && report.failure().is_none())
     {
