@@ -70,6 +70,7 @@ impl Embedded {
     }
 
     /// Serves the home's log as a registry until `shutdown`. `ready` is told the address and key.
+    #[doc(hidden)]
     pub async fn serve(
         home: &Home,
         (address, options): (SocketAddr, &Listen),
@@ -110,7 +111,7 @@ impl Embedded {
         let path = home.folder().join("log.lock");
         let lock = named(&path, || {
             files::create_folder(home.folder())?;
-            Ok(File::options().create(true).append(true).open(&path)?)
+            Ok(files::open_lock(&path)?)
         })?;
         let (mut waiting, mut polls) = (Some(waiting), 0);
         loop {

@@ -61,12 +61,14 @@ pub enum Error {
 
 impl Error {
     /// A request that cannot be carried out, for this cause.
+    #[doc(hidden)]
     pub fn usage(cause: impl std::fmt::Display) -> Self {
         Self::Usage(format!("{cause:#}"))
     }
 
     /// Adds what is logged in spite of this error.
     #[must_use]
+    #[doc(hidden)]
     pub fn advising(self, advice: impl Into<String>) -> Self {
         Self::Incomplete { cause: Box::new(self), advice: advice.into() }
     }

@@ -1,7 +1,7 @@
 //! The Plimsoll client: seal a decision rule, attest attempts, verify receipts.
 //!
-//! Datasets, prompts and results are read here and nowhere else. Only digests and aggregates are
-//! sent, and whatever a registry answers is verified.
+//! Datasets, prompts and results are read here and nowhere else. Only a seal's text, digests and
+//! aggregates are sent, and whatever a registry answers is verified.
 //!
 //! ```no_run
 //! use std::{path::Path, time::Duration};
@@ -30,34 +30,38 @@
 //! ```
 
 pub mod audit;
+mod checkpoints;
 #[cfg(feature = "embedded")]
 mod embedded;
 mod error;
 pub mod files;
 mod home;
-mod memory;
-mod outbox;
 pub mod prereg;
 pub mod record;
 mod registry;
 pub mod results;
 mod session;
 mod trust;
+mod unsent;
 
 pub use plimsoll_canon::{Digest, PublicKey, SigningKey};
-pub use plimsoll_prereg::{Document, Envelope, Judgement, Verdict};
-pub use plimsoll_proto::v1::{ListRequest, Listing};
-pub use plimsoll_receipt::{Attempt, Claim, Contents, Outcome, Report};
+pub use plimsoll_prereg::{
+    Aggregate, Attestation, Decimal, Document, Envelope, Judgement, Precision, Seal, Verdict,
+};
+pub use plimsoll_proto::v1::{ListRequest, Listing, Refusal};
+pub use plimsoll_receipt::{
+    Attempt, Check, Claim, Contents, Disclosure, DisclosureKind, Outcome, Report, Status,
+};
 pub use plimsoll_service::{Remote, Roots, Token};
 pub use plimsoll_shape::{Violation, Violations};
-pub use plimsoll_tlog::{LogKey, Policy};
+pub use plimsoll_tlog::{Checkpoint, LogKey, Policy, Time};
 
 #[cfg(feature = "embedded")]
 pub use self::embedded::Embedded;
 pub use self::{
     error::{Error, Result},
     home::{Home, create_key, read_key, read_public_key},
-    outbox::Unsent,
     session::{History, Logged, Published, Session},
     trust::Trust,
+    unsent::Unsent,
 };

@@ -6,7 +6,7 @@ use plimsoll_receipt::{Contents, Report};
 use plimsoll_service::{Roots, Sighting};
 use plimsoll_tlog::{Checkpoint, LogKey, Policy};
 
-use crate::{Home, memory::Memory};
+use crate::{Home, checkpoints::Memory};
 
 /// A ledger waits up to ten seconds for one round's quorum before it begins the next.
 pub(crate) const COSIGNATURE_WAIT: Duration = Duration::from_secs(15);
@@ -52,7 +52,10 @@ impl Trust {
         else {
             return;
         };
-        let memory = Memory::of(home, origin, self.policy_for(origin).logs);
+        let memory = match Memory::of(home, origin, self.policy_for(origin).logs) {
+            Ok(memory) => memory,
+            Err(error) => return report.skip("home", error.to_string()),
+        };
         if let Some((_, known)) =
             memory.recall().filter(|(known, _)| known.size == head.size && known != head)
         {

@@ -6,7 +6,7 @@ use std::{collections::HashSet, fs, sync::LazyLock};
 use libfuzzer_sys::{fuzz_mutator, fuzz_target};
 use plimsoll_canon::{Canonical, Digest, Json};
 use plimsoll_fuzz::{Renamed, key, key_of, mutate_json, sign_event};
-use plimsoll_receipt::{Contents, Logged, Outcome, Receipt, Report};
+use plimsoll_receipt::{Contents, ProvenEntry, Outcome, Receipt, Report};
 use plimsoll_tlog::{Action, Checkpoint, Hash, Leaf, LogSigner, Policy, Prover, Tally, TreeHead};
 
 /// Every history that the seeds prove, with its root.
@@ -57,7 +57,7 @@ fn histories(contents: &Contents) -> Vec<String> {
 fn forge(mut receipt: Receipt<'_>, signer: &LogSigner) -> Option<String> {
     let size = usize::from(u8::try_from(receipt.tally.index).ok()?) + 1;
     let (mut leaves, mut slots) = (vec![Hash::empty(); size], vec![Hash::empty(); 8]);
-    let mut place = |logged: &mut Logged<'_>, leaf: Leaf| {
+    let mut place = |logged: &mut ProvenEntry<'_>, leaf: Leaf| {
         let bytes = leaf.to_bytes();
         *leaves.get_mut(usize::try_from(logged.index).ok()?)? = Hash::leaf(&bytes);
         logged.leaf = owned(&Json::parse(&bytes).ok()?);
@@ -119,7 +119,7 @@ fn head_of(hashes: &[Hash]) -> TreeHead {
     prover(hashes).head().unwrap()
 }
 
-fn subject_of(logged: &Logged<'_>) -> Option<Digest> {
+fn subject_of(logged: &ProvenEntry<'_>) -> Option<Digest> {
     logged.leaf.get("subject")?.as_str()?.parse().ok()
 }
 

@@ -6,7 +6,7 @@
 
 use std::{
     fs::{self, File},
-    io::{self, BufRead, BufReader},
+    io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write},
     os::unix::fs::FileExt,
     path::Path,
     sync::atomic::{AtomicU64, Ordering},
@@ -56,12 +56,40 @@ impl Column {
         if !path.is_file() {
             return Ok(None);
         }
-        let (file, mut line) = (File::options().read(true).write(true).open(path)?, Vec::new());
+        Self::in_file(File::options().read(true).write(true).open(path)?, path)
+    }
+
+    fn in_file(file: File, path: &Path) -> io::Result<Option<Self>> {
+        let mut line = Vec::new();
         let start = BufReader::new(&file).read_until(b'\n', &mut line)? as u64;
         let rows = ((file.metadata()?.len() - start) / ROW_BYTES).into();
         let key = String::from_utf8_lossy(&line).strip_suffix('\n').and_then(|it| it.parse().ok());
         let key = key.filter(|key| path.ends_with(file_name(key)));
         Ok(key.map(|key| Self { key, file, start, rows }))
+    }
+
+    /// Writes the first `length` bytes of a witness's `file` at `path`. Rows that an earlier copy has before
+    /// or after those are kept, so a file that was lost or cut short does not cost its backup too.
+    pub(crate) fn copy(file: File, length: u64, path: &Path) -> io::Result<()> {
+        let Some(new) = Self::in_file(file, path)? else { return Ok(()) };
+        let (count, old) = (length.saturating_sub(new.start) / ROW_BYTES, Self::open(path)?);
+        let runs = match &old {
+            None => vec![(&new, 0..count)],
+            Some(_) if count == 0 => return Ok(()),
+            Some(old) => {
+                let (first, last) = (new.row(0)?.0, new.row(count - 1)?.0);
+                let later = old.first_from(last.saturating_add(1))?..old.rows();
+                vec![(old, 0..old.first_from(first)?), (&new, 0..count), (old, later)]
+            }
+        };
+        files::replace_with(path, Readers::Anyone, |copy| {
+            writeln!(copy, "{}", new.key)?;
+            runs.into_iter().try_for_each(|(column, rows)| {
+                let mut file = &column.file;
+                file.seek(SeekFrom::Start(column.start + rows.start * ROW_BYTES))?;
+                io::copy(&mut file.take((rows.end - rows.start) * ROW_BYTES), copy).map(drop)
+            })
+        })
     }
 
     pub(crate) fn rows(&self) -> u64 {

@@ -187,7 +187,7 @@ impl Data {
         );
         ensure!(
             path.exists(),
-            "{data} holds no log; mount its volume, or make a new log with `plimsoll-ledger init`"
+            "{data} holds no log; mount its volume, or `restore` it. `init` is only for a key that has never had a log"
         );
         let identity: Identity = read_versioned(&path)?;
         ensure!(identity.origin == identity.log_key.name(), "{} is damaged", path.display());

@@ -123,7 +123,10 @@ struct Validators {
 impl Door for Validators {
     fn admit(&self, request: &mut Parts) -> Admission {
         if Token::presented(request) != Some(self.token) {
-            return turn_away(Code::Unauthenticated, "the validator's token is missing or wrong");
+            return turn_away(
+                Code::Unauthenticated,
+                "this is a ledger, which only validators may call; the validator's token is missing or wrong",
+            );
         } else if self.term.as_ref().is_some_and(|term| term.check().is_err()) {
             return Standby.admit(request);
         }

@@ -59,7 +59,7 @@ impl Leader {
         })
         .await??;
 
-        let (store, data) = (writer.store(), &directories.data);
+        let data = &directories.data;
         let gather =
             |policy| witnessing::start(&writer, policy, &settings.roots, &data.cosigned(), &stop);
         let cosigned = settings.witnesses.clone().map(gather).transpose()?;
@@ -70,7 +70,7 @@ impl Leader {
             grpc::service(&writer, queue.clone(), cosigned, &signers, token, stop.clone()).await;
         let greetings = match writer.term() {
             Some(_) => GREETINGS * 2,
-            None if settings.is_brief || store.size() == 0 => Duration::ZERO,
+            None if settings.is_brief => Duration::ZERO,
             None => GREETINGS,
         };
         if !settings.is_brief {
@@ -80,7 +80,7 @@ impl Leader {
             tokio::spawn(stop.clone().run_until_cancelled_owned(wake(queue.clone(), policy)));
         }
         if let Some(term) = writer.term() {
-            let (term, store, data) = (Arc::clone(term), Arc::clone(store), data.clone());
+            let (term, store, data) = (Arc::clone(term), Arc::clone(writer.store()), data.clone());
             let (stop_serving, floor) = (stop.clone().drop_guard(), writer.floor.clone());
             tokio::spawn(stop.clone().run_until_cancelled_owned(async move {
                 let _stop_serving = stop_serving;

@@ -15,7 +15,7 @@ use crate::{
     index::inconsistent,
     journal::{Journal, JournalFile},
     postgres::Term,
-    recovery::{self, Trust},
+    recovery::{self, IndexTrust},
     scan::Scan,
     store::{Signed, Store},
     tree::Tree,
@@ -37,7 +37,7 @@ impl Log {
     /// is told when the files are closed again.
     pub(crate) fn open(
         data: &Data,
-        trust: Trust,
+        trust: IndexTrust,
         stop: CancellationToken,
     ) -> anyhow::Result<(Self, oneshot::Receiver<()>)> {
         data.identity()?;

@@ -8,7 +8,7 @@ use plimsoll_ledger::{
     tools::{self, Source},
 };
 use plimsoll_service::{
-    Listen, Logs, Roots, files::read_policy, monitor::Monitor, shutdown_on_signal,
+    Completions, Listen, Logs, Roots, files::read_policy, monitor::Monitor, shutdown_on_signal,
 };
 use plimsoll_tlog::Policy;
 
@@ -17,7 +17,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// The one writer of a Plimsoll log. Only validators talk to it.
 #[derive(Parser)]
-#[command(version)]
+#[command(version, after_help = "Example:\n  plimsoll-ledger serve --data data --secrets secrets")]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -134,6 +134,7 @@ enum Command {
         #[arg(long)]
         leaked: bool,
     },
+    Completions(Completions),
 }
 
 /// Where to read the log.
@@ -213,6 +214,7 @@ fn main() -> ExitCode {
                     if supplied_secrets { Directories::init_supplied } else { Directories::init };
                 init(&directories, &origin, journal.database()?.as_ref())?.to_string()
             }
+            Command::Completions(shell) => shell.script(Cli::command()),
             Command::ShowKey { directories } => directories.public_key()?.to_string(),
             Command::Fsck { sources, checkpoint } => {
                 for source in sources.chosen(&matches)? {

@@ -12,7 +12,7 @@ use crate::{
 
 /// How far the index on disk is believed.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub(crate) enum Trust {
+pub(crate) enum IndexTrust {
     /// It has been found wrong.
     None,
     /// Once all of it has been read, and has its checksum.
@@ -22,8 +22,12 @@ pub(crate) enum Trust {
 }
 
 /// Opens the index and replays what it lacks. An index that is unusable is rebuilt.
-pub(crate) fn recover(file: &JournalFile, folder: &Path, trust: Trust) -> Result<(Index, Journal)> {
-    let kept = if trust == Trust::None {
+pub(crate) fn recover(
+    file: &JournalFile,
+    folder: &Path,
+    trust: IndexTrust,
+) -> Result<(Index, Journal)> {
+    let kept = if trust == IndexTrust::None {
         Err(inconsistent())
     } else {
         unless_sled_panics(|| catch_up(file, folder, trust))
@@ -34,7 +38,7 @@ pub(crate) fn recover(file: &JournalFile, folder: &Path, trust: Trust) -> Result
         Err(error) if error.kind() != ErrorKind::NotFound => {
             Err(Error::Index(format!("{cause}; {error}")))
         }
-        _ => catch_up(file, folder, Trust::Checked),
+        _ => catch_up(file, folder, IndexTrust::Checked),
     }
 }
 
@@ -56,9 +60,9 @@ pub(crate) fn unless_sled_panics<T>(work: impl FnOnce() -> Result<T>) -> Result<
         .unwrap_or_else(|_| Err(Error::Index("sled panicked".into())))
 }
 
-fn catch_up(file: &JournalFile, folder: &Path, trust: Trust) -> Result<(Index, Journal)> {
+fn catch_up(file: &JournalFile, folder: &Path, trust: IndexTrust) -> Result<(Index, Journal)> {
     let index = Index::open(folder)?;
-    if trust == Trust::ThisBoot { index.check_once_a_boot() } else { index.check() }?;
+    if trust == IndexTrust::ThisBoot { index.check_once_a_boot() } else { index.check() }?;
     let applied = reached(file, &index)?;
     let mut replayed = 0;
     let journal = file.replay(applied.as_ref().map_or(Place::FIRST, Batch::place), |batch| {

@@ -21,7 +21,7 @@ use crate::{
     gauges, grpc,
     leader::Leader,
     log::Log,
-    recovery::Trust,
+    recovery::IndexTrust,
     replica::{self, Follower},
     scan,
 };
@@ -63,7 +63,7 @@ pub async fn serve(
         let (data, stop) = (directories.data.clone(), shutdown.clone());
         spawn_blocking(move || replica::join(&database, &data, &stop)).await??;
     }
-    let mut trust = Trust::Checked;
+    let mut trust = IndexTrust::Checked;
     loop {
         let run = Run { directories, settings, listener, shutdown, stop: shutdown.child_token() };
         let opening = open(directories, settings, trust, &run.stop);
@@ -84,7 +84,8 @@ pub async fn serve(
         if shutdown.is_cancelled() {
             return closed.context("the writer stopped");
         }
-        trust = if let Err(Error::Index(_)) = closed { Trust::None } else { Trust::Checked };
+        trust =
+            if let Err(Error::Index(_)) = closed { IndexTrust::None } else { IndexTrust::Checked };
         let cause = closed.err().map_or("the index cannot be read".into(), |it| it.to_string());
         metrics::counter!("plimsoll_recoveries_total").increment(1);
         tracing::error!(cause, "the writer has stopped; recovering from the disk");
@@ -181,7 +182,7 @@ impl Run<'_> {
 async fn open(
     directories: &Directories,
     settings: &Settings,
-    trust: Trust,
+    trust: IndexTrust,
     stop: &CancellationToken,
 ) -> anyhow::Result<(Log, oneshot::Receiver<()>)> {
     let (data, stopper) = (directories.data.clone(), stop.clone());
@@ -216,7 +217,7 @@ impl Ledger {
         shutdown: CancellationToken,
     ) -> anyhow::Result<(Self, Service)> {
         directories.data.require(Kind::Own)?;
-        let trust = if settings.is_brief { Trust::ThisBoot } else { Trust::Checked };
+        let trust = if settings.is_brief { IndexTrust::ThisBoot } else { IndexTrust::Checked };
         let (log, released) = open(directories, settings, trust, &shutdown).await?;
         let (leader, service) = Leader::start(log, directories, settings, shutdown).await?;
         Ok((Self { leader, released }, service))

@@ -119,8 +119,11 @@ impl Remote {
         config.alpn_protocols = vec![b"h2".into()];
         let secured = TlsConnector::from(std::sync::Arc::new(config)).connect(name, socket).await;
         let secured = secured.map_err(|error| match error.to_string() {
-            cause if cause.contains("UnknownIssuer") => {
+            cause if cause.contains("UnknownIssuer") || cause.contains("BadSignature") => {
                 anyhow!("{cause}; name its authority with --ca-file")
+            }
+            cause if cause.contains("InvalidContentType") => {
+                anyhow!("it does not speak TLS; try http://")
             }
             cause => anyhow!("TLS: {cause}"),
         });

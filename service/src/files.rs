@@ -2,7 +2,7 @@
 
 use std::{
     fs::{DirBuilder, File, Permissions},
-    io::{self, Read},
+    io::{self, Write},
     os::unix::fs::{DirBuilderExt, PermissionsExt},
     path::Path,
 };
@@ -27,25 +27,39 @@ pub fn create(path: &Path, contents: &[u8], readers: Readers) -> io::Result<()> 
 
 /// Like [`create`], but the file is locked from before it appears until the handle is dropped.
 pub fn create_locked(path: &Path, contents: &[u8], readers: Readers) -> io::Result<File> {
-    write(path, contents, readers, |file| {
-        file.as_file().lock()?;
-        Ok(file.persist_noclobber(path)?)
-    })
+    write(
+        path,
+        |file| file.write_all(contents),
+        readers,
+        |file| {
+            file.as_file().lock()?;
+            Ok(file.persist_noclobber(path)?)
+        },
+    )
 }
 
 /// Writes a file, in place of any old one.
 pub fn replace(path: &Path, contents: &[u8], readers: Readers) -> io::Result<()> {
-    replace_from(path, contents, readers)
+    replace_with(path, readers, |file| file.write_all(contents))
 }
 
-/// Like [`replace`], with what a reader gives.
-pub fn replace_from(path: &Path, contents: impl Read, readers: Readers) -> io::Result<()> {
+/// Like [`replace`], with what `contents` writes.
+pub fn replace_with(
+    path: &Path,
+    readers: Readers,
+    contents: impl FnOnce(&mut File) -> io::Result<()>,
+) -> io::Result<()> {
     write(path, contents, readers, |file| Ok(file.persist(path)?)).map(drop)
+}
+
+/// Opens a file that is there only to be locked, and makes it if need be.
+pub fn open_lock(path: &Path) -> io::Result<File> {
+    File::options().create(true).append(true).open(path)
 }
 
 fn write(
     path: &Path,
-    mut contents: impl Read,
+    contents: impl FnOnce(&mut File) -> io::Result<()>,
     readers: Readers,
     publish: impl FnOnce(NamedTempFile) -> io::Result<File>,
 ) -> io::Result<File> {
@@ -59,7 +73,7 @@ fn write(
     let mut file = tempfile::Builder::new()
         .permissions(Permissions::from_mode(mode))
         .tempfile_in(folder_of(path))?;
-    io::copy(&mut contents, file.as_file_mut())?;
+    contents(file.as_file_mut())?;
     file.as_file().sync_all()?;
     let file = publish(file)?;
     folder.sync_all().map(|()| file)

@@ -2,13 +2,14 @@
 //! logs, shutdown, durable files, and the reading of a log from elsewhere.
 
 mod allowance;
+mod completions;
 mod connection;
 mod dial;
 mod door;
+mod failover;
 pub mod files;
 mod gate;
-mod http;
-mod leader;
+mod http_client;
 mod listener;
 mod logs;
 pub mod monitor;
@@ -25,11 +26,12 @@ mod transport;
 mod visit;
 
 pub use allowance::Allowance;
+pub use completions::Completions;
 pub use dial::{Connection, Credentials, Remote, is_loopback};
 pub use door::{Admission, Door, Explanation, Front};
+pub use failover::connect_to_leader;
 pub use gate::{Lane, fits, is_grpc};
-pub use http::{Http, Reply};
-pub use leader::connect_to_leader;
+pub use http_client::{Http, Reply};
 pub use listener::{Listen, Listener};
 pub use process::{Logs, shutdown_on_signal};
 pub use reload::{Current, follow_policy};

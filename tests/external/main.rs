@@ -9,10 +9,10 @@ use std::{env, path::PathBuf};
 use futures_util::stream;
 use plimsoll_tests::{
     Ran, Registry, User,
-    documents::{key, seal, signed, superseding},
-    issue_certificate, repository,
+    documents::{attestation, key, pointers, seal, signed, superseding, with, without},
+    issue_certificate, repository, showcase,
 };
-use serde_json::Value;
+use serde_json::{Value, json};
 
 /// A user who finds the programs of `tool` first.
 fn equipped(user: User, tool: &str) -> User {
@@ -139,6 +139,62 @@ async fn gos_verifier_builds_proofs_from_our_tiles() {
         size.parse::<u64>().unwrap() > 70_000 && proven.parse::<u64>().unwrap() > 250,
         "{shown}"
     );
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs Python with PyNaCl and rfc8785"]
+async fn the_verifier_from_the_formats_page_misses_no_attempt() {
+    let registry = Registry::start(1);
+    let [_, subject] = showcase::revised(&registry).await;
+    let user = equipped(User::of(&registry, &key(1)), "python");
+    user.write("log.vkey", registry.log_key.to_string());
+    let verify = |receipt: &Value| {
+        user.write("given.json", receipt.to_string());
+        let mut python = user.program("python".as_ref());
+        Ran::of(
+            python
+                .arg(repository().join("examples/verifier/verify.py"))
+                .args(["given.json", "log.vkey"]),
+        )
+    };
+    // The history ends with an attempt, which only the tally can show to be missing.
+    showcase::log(&registry, [with(attestation(subject, 9, "0"), "/results", json!([]))]).await;
+    user.json(&format!("history {subject} --out r.json"), 0);
+    let receipt: Value = user.read("r.json").parse().unwrap();
+    assert!(verify(&receipt).stdout.ends_with(&format!("{subject} 5 attempts\n")));
+
+    let is_attempt = |at: &String| at.ends_with("/leaf/attempt");
+    let attempts: Vec<_> = pointers(&receipt).into_iter().filter(is_attempt).collect();
+    assert_eq!(attempts.len(), 6);
+    for at in attempts {
+        let ran = verify(&without(receipt.clone(), at.trim_end_matches("/leaf/attempt")));
+        assert_eq!((ran.code, &*ran.stderr), (1, "completeness\n"), "{at}");
+    }
+    let altered = receipt.to_string().replace("0.804", "0.904").parse().unwrap();
+    assert_eq!(verify(&altered).stderr, "documents\n");
+}
+
+/// `tests/install` runs the line that installs.
+#[test]
+#[ignore = "needs Inspect AI"]
+fn the_readmes_own_evaluation() {
+    let user = equipped(User::default(), "inspect")
+        .set("PYTHONPATH", "..")
+        .set("INSPECT_EVAL_MODEL", "mockllm/model");
+    user.copy(&repository().join("examples/harnesses"));
+    user.write(
+        "inspect/pilot.eval",
+        std::fs::read(repository().join("tests/fixtures/inspect.eval")).unwrap(),
+    );
+    let script = documented("README.md", "For your own evaluation")
+        .replace("cargo install --locked --path client", "cd inspect; mv prereg.yaml filled.yaml")
+        .replace("# drafts", "&& grep -q 'FILL IN' prereg.yaml && mv filled.yaml prereg.yaml #");
+    let check = documented("README.md", "To [check someone's");
+    let shown = shell(
+        &user,
+        &format!("{script}cp ../.plimsoll/log/secrets/log.vkey .\nexport HOME=elsewhere\n{check}"),
+    );
+    assert!(shown.contains("\nPASS ") && shown.contains("claim.html (verified)"), "{shown}");
 }
 
 /// Runs a recipe as the docs give it, and compares the attested mean with the harness's own.

@@ -385,7 +385,9 @@ fn a_user_needs_the_authority_and_a_token_and_neither_log_has_a_secret() {
     ours.refused("attest seal.json results.jsonl", "this token may only read");
     ours.write("next.jsonl", rows("1 1 1 1"));
     let run = "run seal.json --token-file ours.token --results out.jsonl -- env >env; cp next.jsonl out.jsonl";
-    assert_eq!(each(&ours.json(run, 0)["attempts"], "verdict"), "FAIL PASS");
+    assert!(ours.run(run).stderr.contains("Also sent what was saved earlier"));
+    let history = ours.json("history seal.json", 0);
+    assert_eq!(each(&history["attempts"], "verdict"), "FAIL PASS");
 
     let mistaken = ours.run(&format!("list --token-file {}", secret("ours"))).stderr;
     let ledger_token = fs::read_to_string(registry.path("secrets/validator.token")).unwrap();

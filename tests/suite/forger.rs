@@ -4,7 +4,7 @@ use std::num::NonZeroU64;
 
 use plimsoll_canon::{Canonical, Digest, Json, PublicKey, Signature};
 use plimsoll_evidence::Record;
-use plimsoll_receipt::{History, Logged, RECEIPT_FORMAT, Receipt, Roster};
+use plimsoll_receipt::{History, ProvenEntry, RECEIPT_FORMAT, Receipt, Roster};
 use plimsoll_tests::{
     User,
     documents::{canonical, hash, key},
@@ -135,7 +135,7 @@ impl Forger {
         let logged = |index: u64| {
             let position = usize::try_from(index).unwrap();
             let proof = Prover::new(&hashes[..], hashes.len() as u64).inclusion(index).unwrap();
-            Logged {
+            ProvenEntry {
                 index,
                 document: Canonical::json_of(&self.leaves[position].1).ok(),
                 leaf: Json::parse(&texts[position]).unwrap(),

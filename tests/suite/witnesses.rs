@@ -368,3 +368,35 @@ fn a_cosignature_whose_time_is_far_from_the_historys_is_disclosed() {
         );
     }
 }
+
+#[test]
+fn a_backup_keeps_the_cosignatures_that_the_ledger_has_lost() {
+    let mut registry = Registry::start(1);
+    let witness = Witness::start("witness.example.org", &registry.log_key);
+    registry.ask_witnesses(&witness.policy());
+    let user = User::of(&registry, &key(1)).set("PLIMSOLL_TRUST", "policy");
+    user.write("policy", witness.policy());
+    let column = |registry: &Registry, folder: &str| {
+        std::fs::read(
+            std::fs::read_dir(registry.path(folder)).unwrap().next().unwrap().unwrap().path(),
+        )
+        .unwrap()
+    };
+    let mut kept = Vec::new();
+    for name in ["a", "b"] {
+        user.write("seal.json", seal(name).to_string());
+        user.json("seal seal.json", 0);
+        registry.done("backup --to backup");
+        let (live, copy) =
+            (column(&registry, "data/cosigned"), column(&registry, "backup/cosigned"));
+        assert!(
+            copy.starts_with(&kept)
+                && copy.len() > kept.len()
+                && copy.ends_with(&live[live.len() - 80..])
+        );
+        kept = copy;
+        registry.ledger.kill();
+        std::fs::remove_dir_all(registry.path("data/cosigned")).unwrap();
+        registry.restart_ledger().unwrap();
+    }
+}

@@ -285,3 +285,60 @@ fn one_logs_receipt_does_not_replace_anothers() {
         .map(|home| user.json(&format!("--home {home} {RUN}"), 0)["receipt"].clone());
     assert!(names[0] != names[1] && names[0] == names[2], "{names:?}");
 }
+
+#[test]
+fn the_receipt_of_an_attempt_that_a_log_has_lost_is_not_replaced() {
+    let user = prepared(User::default());
+    user.json("seal seal.json", 0);
+    assert!(
+        user.program("cp".as_ref()).args(["-R", ".plimsoll", "old"]).status().unwrap().success()
+    );
+    user.write("failing.jsonl", rows("0 0 0 0"));
+    let lost =
+        user.json("attest seal.json failing.jsonl", 1)["receipt"].as_str().unwrap().to_owned();
+    assert_ne!(user.json(&format!("--home old {RUN}"), 0)["receipt"], lost);
+    assert_eq!(each(&user.json(&format!("verify {lost}"), 0)["attempts"], "verdict"), "FAIL");
+}
+
+#[test]
+fn a_damaged_memory_of_a_log_is_not_taken_for_none() {
+    let user = prepared(User::default());
+    user.json("seal seal.json", 0);
+    let file =
+        fs::read_dir(user.path(".plimsoll/checkpoints")).unwrap().next().unwrap().unwrap().path();
+    let note = fs::read_to_string(&file).unwrap();
+    for damaged in [String::new(), note.replace("\n2\n", "\n1\n")] {
+        fs::write(&file, damaged).unwrap();
+        user.refused("history seal.json", "is damaged");
+    }
+}
+
+#[test]
+fn a_table_that_a_failed_command_may_have_cut_short_is_not_attested() {
+    let user = prepared(User::default());
+    user.write("cut.csv", "id,accuracy\n1,1\n2,1\n3,0.5\n4,0.4");
+    let run = |script| format!("run seal.json --results out.csv -- cp cut.csv out.csv; {script}");
+    user.refused(&run("false"), "may be cut short");
+    assert_eq!(user.json(&run("echo 9 >>out.csv; false"), 1)["results"][0]["value"], "0.747500");
+    assert_eq!(user.json(&run("true"), 1)["attempt"], 2);
+}
+
+#[test]
+fn results_that_an_earlier_version_had_are_disclosed() {
+    let user = prepared(User::default());
+    user.json(RUN, 0);
+    user.write(
+        "newer.json",
+        plimsoll_tests::documents::superseding("a", &user.read("seal.json").parse().unwrap())
+            .to_string(),
+    );
+    user.json("seal newer.json", 0);
+    let attested = user.json("attest newer.json passing.jsonl --out r.json", 0);
+    assert_eq!(each(&attested["disclosures"], "kind"), "no_start_logged supersedes results_reused");
+    for line in ["verify r.json", "report r.json --format markdown", "report r.json"] {
+        assert!(user.run(line).stdout.contains("; 1 more at another version"), "{line}");
+    }
+    assert!(user.run("verify r.json --require-pass").stdout.starts_with("VERIFIED"));
+    user.json("history seal.json --out old.json", 0);
+    assert!(user.run("verify old.json --require-pass").stdout.starts_with("NOT PASSED"));
+}

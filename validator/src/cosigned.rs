@@ -8,7 +8,10 @@ use plimsoll_receipt::Cosigned;
 use plimsoll_tlog::{Checkpoint, Family, Leaf, Policy, Proof};
 use tonic::Code;
 
-use crate::{history::unsound, seals::from_ledger, submit::Validator};
+use crate::{
+    faults::{from_ledger, unsound},
+    submit::Validator,
+};
 
 const POLL: Duration = Duration::from_millis(100);
 

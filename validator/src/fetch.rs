@@ -9,7 +9,11 @@ use plimsoll_proto::{
 use tokio::sync::{mpsc, oneshot};
 use tonic::Code;
 
-use crate::{LedgerClient, link, seals::from_ledger, submit::incomplete};
+use crate::{
+    LedgerClient,
+    faults::{from_ledger, incomplete},
+    link,
+};
 
 type Wanted = (Digest, oneshot::Sender<Result<Bytes, Refusal>>);
 

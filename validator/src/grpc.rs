@@ -18,7 +18,7 @@ use plimsoll_service::search::Lister;
 use tokio_util::sync::CancellationToken;
 use tonic::{Request, Response, Status, Streaming, service::Routes};
 
-use crate::{LedgerClient, access::Caller, seals::from_ledger, submit::Validator};
+use crate::{LedgerClient, access::Caller, faults::from_ledger, submit::Validator};
 
 type Reply<T> = Result<Response<T>, Status>;
 type Replies<T> = BoxStream<'static, Result<T, Status>>;

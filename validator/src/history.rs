@@ -8,12 +8,16 @@ use plimsoll_proto::v1::{
     HistoryEnd, ProvenLeaf, ReadHistoryRequest, ReadHistoryResponse, Refusal,
     read_history_response::Part,
 };
-use plimsoll_receipt::{Contents, Cosigned, Logged, ReceiptWriter, Report};
+use plimsoll_receipt::{Contents, Cosigned, ProvenEntry, ReceiptWriter, Report};
 use plimsoll_tlog::{Policy, Proof};
 use tokio::sync::MutexGuard;
 use tonic::{Code, Streaming};
 
-use crate::{cosigned::Cosigning, seals::from_ledger, submit::Validator};
+use crate::{
+    cosigned::Cosigning,
+    faults::{from_ledger, unsound},
+    submit::Validator,
+};
 
 /// The entries that are written in one go.
 const RUN_BYTES: usize = 256 << 10;
@@ -105,10 +109,6 @@ impl Validator {
     }
 }
 
-pub(crate) fn unsound(fault: impl std::fmt::Display) -> Refusal {
-    Refusal::new(Code::Internal, format!("the ledger's history is unsound: {fault}"))
-}
-
 async fn next(parts: &mut Streaming<ReadHistoryResponse>) -> Result<Part, Refusal> {
     let response = parts.message().await.map_err(from_ledger)?;
     response.and_then(|it| it.part).ok_or_else(|| unsound("it has no end"))
@@ -142,8 +142,8 @@ fn write(
     Ok(writer)
 }
 
-fn logged(leaf: &ProvenLeaf) -> Result<Logged<'_>, Fault> {
-    Ok(Logged {
+fn logged(leaf: &ProvenLeaf) -> Result<ProvenEntry<'_>, Fault> {
+    Ok(ProvenEntry {
         index: leaf.index,
         document: (!leaf.document.is_empty())
             .then(|| Canonical::json_of(&leaf.document))

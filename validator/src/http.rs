@@ -24,7 +24,7 @@ use serde_json::json;
 use tonic::{Code, Status};
 use tower_http::{CompressionLevel, compression::CompressionLayer};
 
-use crate::{LedgerClient, check::nonconforming, pages, seals::from_ledger, submit::Validator};
+use crate::{LedgerClient, check::nonconforming, faults::from_ledger, pages, submit::Validator};
 
 const TEXT: &str = "text/plain; charset=utf-8";
 const BYTES: &str = "application/octet-stream";

@@ -8,6 +8,7 @@ mod access;
 mod browser;
 mod check;
 mod cosigned;
+mod faults;
 mod fetch;
 mod grpc;
 mod history;

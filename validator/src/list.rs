@@ -11,9 +11,9 @@ use tonic::Code;
 
 use crate::{
     check::bytes,
+    faults::{from_ledger, incomplete},
     grpc::optional_digest,
-    seals::from_ledger,
-    submit::{Validator, incomplete},
+    submit::Validator,
 };
 
 const DEFAULT_PAGE: u32 = 50;

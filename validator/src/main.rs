@@ -2,10 +2,11 @@
 
 use std::{net::SocketAddr, path::PathBuf, process::ExitCode};
 
-use clap::Parser;
+use clap::{Args, Command, CommandFactory, FromArgMatches, Parser};
 use plimsoll_proto::v1::ledger_server::SERVICE_NAME;
 use plimsoll_service::{
-    Listen, Logs, Remote, Roots, Token, connect_to_leader, monitor::Monitor, shutdown_on_signal,
+    Completions, Listen, Logs, Remote, Roots, Token, connect_to_leader, monitor::Monitor,
+    shutdown_on_signal,
 };
 use plimsoll_validator::AccessPolicy;
 
@@ -48,8 +49,19 @@ struct Options {
 }
 
 fn main() -> ExitCode {
+    let program = Options::command()
+        .subcommand(Completions::augment_args(Command::new("completions")))
+        .subcommand_negates_reqs(true);
+    let matches = program.clone().get_matches();
+    if let Some((_, matches)) = matches.subcommand() {
+        print!(
+            "{}",
+            Completions::from_arg_matches(matches).unwrap_or_else(|it| it.exit()).script(program)
+        );
+        return ExitCode::SUCCESS;
+    }
     let Options { listen, ledger, ledger_token, roots, policy, listener, monitor, logs } =
-        Options::parse();
+        Options::from_arg_matches(&matches).unwrap_or_else(|it| it.exit());
     logs.run(async {
         monitor.start(&listener)?;
         let token = Some(Token::read(&ledger_token)?);

@@ -22,9 +22,9 @@ use tonic::Code;
 use crate::{
     browser,
     cosigned::Cosigning,
-    history::unsound,
+    faults::{incomplete, unsound},
     http::{Reply, Served},
-    submit::{Validator, incomplete},
+    submit::Validator,
 };
 
 const ROWS: u32 = 25;

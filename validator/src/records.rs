@@ -13,8 +13,9 @@ use tonic::Code;
 
 use crate::{
     check::{bytes, nonconforming, on_the_wire, refusal, summed_up},
+    faults::incomplete,
     link::WhenFull,
-    submit::{Validator, incomplete},
+    submit::Validator,
 };
 
 impl Validator {

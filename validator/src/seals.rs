@@ -6,9 +6,9 @@ use plimsoll_canon::Digest;
 use plimsoll_prereg::{Document, Seal};
 use plimsoll_proto::v1::Refusal;
 use quick_cache::{Weighter, sync::Cache};
-use tonic::{Code, Status};
+use tonic::Code;
 
-use crate::{LedgerClient, fetch::Fetcher, link};
+use crate::{LedgerClient, fetch::Fetcher};
 
 const CACHE_BYTES: u64 = 64 << 20;
 /// About what a parsed term of a rule takes, beside its text.
@@ -59,19 +59,5 @@ impl Seals {
     pub(crate) async fn document(&self, digest: Digest) -> Result<Option<Document>, Refusal> {
         // What is logged and no such document is a record's event.
         Ok(self.fetcher.get(digest).await?.and_then(|it| Document::from_canonical(&it).ok()))
-    }
-}
-
-/// The ledger's answer to a read, as the caller should get it. Trouble between the two services,
-/// a wrong token included, is not the caller's doing.
-pub(crate) fn from_ledger(mut status: Status) -> Status {
-    status.metadata_mut().clear();
-    match status.code() {
-        Code::InvalidArgument
-        | Code::NotFound
-        | Code::OutOfRange
-        | Code::DataLoss
-        | Code::ResourceExhausted => status,
-        _ => link::unavailable().into(),
     }
 }

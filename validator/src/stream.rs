@@ -21,8 +21,9 @@ use tonic::{Status, Streaming};
 use crate::{
     access::Caller,
     check,
+    faults::panicked,
     link::WhenFull,
-    submit::{INLINE_BYTES, Prepared, Validator, panicked},
+    submit::{INLINE_BYTES, Prepared, Validator},
 };
 
 /// The most requests that are checked together. They reach the ledger together, and share a commit.

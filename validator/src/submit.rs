@@ -14,8 +14,9 @@ use tonic::Code;
 use crate::{
     LedgerClient,
     check::{self, Checked, nonconforming},
+    faults::{from_ledger, incomplete, panicked},
     link::{Link, Ticket, WhenFull},
-    seals::{Seals, from_ledger},
+    seals::Seals,
 };
 
 /// More is checked off the async threads, where it would hold up other callers and the ledger's answers.
@@ -190,12 +191,4 @@ impl Validator {
 
 fn cores() -> usize {
     std::thread::available_parallelism().map_or(1, usize::from)
-}
-
-pub(crate) fn incomplete() -> Refusal {
-    Refusal::new(Code::Internal, "the ledger's answer is incomplete")
-}
-
-pub(crate) fn panicked() -> Refusal {
-    Refusal::new(Code::Internal, "the validator failed while checking")
 }

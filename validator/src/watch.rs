@@ -11,7 +11,7 @@ use plimsoll_tlog::{Leaf, TILE_WIDTH};
 use tokio_util::sync::CancellationToken;
 use tonic::Status;
 
-use crate::{seals::from_ledger, submit::Validator};
+use crate::{faults::from_ledger, submit::Validator};
 
 pub(crate) fn entries(
     validator: Arc<Validator>,

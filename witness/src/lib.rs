@@ -2,7 +2,7 @@
 //! that it cosigned, so no log can get its word for two histories.
 //!
 //! ```text
-//! DIR/witness.key   DIR/witness.vkey
+//! DIR/format   DIR/witness.key   DIR/witness.vkey
 //! DIR/<origin hash>/checkpoint   the last one cosigned
 //! DIR/<origin hash>/fork         two of one size that the log has both signed, if it ever did
 //! ```
@@ -27,6 +27,8 @@ use plimsoll_service::files::{self, Readers};
 use plimsoll_tlog::{
     AddCheckpoint, Checkpoint, Cosigner, Hash, LogKey, Note, TreeHead, WitnessKey,
 };
+
+const FORMAT: &str = "plimsoll-witness-v1\n";
 
 /// A witness with its folder, which no other may use while it lives.
 pub struct Witness {
@@ -65,8 +67,17 @@ impl Witness {
     pub fn open(folder: &Path, name: &str, keys: &[LogKey]) -> anyhow::Result<Self> {
         Cosigner::new(name, SigningKey::from_seed(&[0; 32])).context("--name")?;
         files::create_folder(folder)?;
-        let lock = File::options().create(true).append(true).open(folder.join("lock"))?;
+        let lock = files::open_lock(&folder.join("lock"))?;
         lock.try_lock().context("another witness is using this folder")?;
+        if !folder.join("format").exists() {
+            files::create(&folder.join("format"), FORMAT.as_bytes(), Readers::Anyone)?;
+        }
+        // In another layout, it would take what it cannot find for a log that it has never cosigned.
+        ensure!(
+            fs::read(folder.join("format"))? == FORMAT.as_bytes(),
+            "its format is not {}; a newer plimsoll may read it",
+            FORMAT.trim()
+        );
         let (key_file, public_file) = (folder.join("witness.key"), folder.join("witness.vkey"));
         if !key_file.exists() && !public_file.exists() {
             files::create(

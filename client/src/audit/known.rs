@@ -8,7 +8,7 @@ use super::{
     mirror::Mirror,
     reader::{Files, Read},
 };
-use crate::{Error, Result, memory::Memory};
+use crate::{Error, Result, checkpoints::Memory};
 
 pub(super) struct Known {
     holder: String,

@@ -24,7 +24,7 @@ impl Mirror {
     pub(super) fn open(folder: &Path) -> Result<Self> {
         named(folder, || {
             fs::create_dir_all(folder.join("document"))?;
-            let lock = File::options().create(true).append(true).open(folder.join(".lock"))?;
+            let lock = files::open_lock(&folder.join(".lock"))?;
             lock.try_lock().context("another audit is writing to this mirror")?;
             let mark = folder.join(".mirror");
             if !mark.exists() {

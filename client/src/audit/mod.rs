@@ -29,7 +29,7 @@ use self::{
 };
 use crate::{
     Error, Home, Result, Trust,
-    memory::Memory,
+    checkpoints::Memory,
     trust::{COSIGNATURE_POLL, COSIGNATURE_WAIT},
 };
 
@@ -88,7 +88,7 @@ impl Audit<'_> {
         let origin = self.newest()?.0.origin;
         let (policy, mirror) =
             (self.trust.policy_for(&origin), self.mirror.map(Mirror::open).transpose()?);
-        let memory = Memory::of(self.home, &origin, policy.logs.clone());
+        let memory = Memory::of(self.home, &origin, policy.logs.clone())?;
         let cosigned = self.source.checkpoint("cosigned").ok().flatten();
         let (known, notes) =
             known::gather(self, &origin, &memory, mirror.as_ref(), cosigned.as_ref())?;

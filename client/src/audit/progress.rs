@@ -9,7 +9,8 @@ use plimsoll_tlog::TreeHead;
 
 use crate::{Result, files::named};
 
-const MAGIC: &[u8] = b"plimsoll-audit-v1\n";
+/// Another release may check more, so it does not take this one's word.
+const MAGIC: &[u8] = concat!("plimsoll-audit ", env!("CARGO_PKG_VERSION"), "\n").as_bytes();
 
 /// A file that is damaged, or of another version, only costs an audit from the start.
 pub(super) fn load(path: &Path) -> Option<(TreeHead, Replay)> {

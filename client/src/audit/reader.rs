@@ -9,7 +9,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use plimsoll_audit::{Checked, Fault, FaultKind, Logged, Replay, check_records};
+use plimsoll_audit::{Checked, Fault, FaultKind, HistoryEntry, Replay, check_records};
 use plimsoll_canon::Digest;
 use plimsoll_service::{Source, document_path};
 use plimsoll_tlog::{
@@ -197,7 +197,11 @@ impl Reader<'_> {
     }
 
     /// Reads a history again, back from its latest entry. The replay has checked its links.
-    fn history(&self, latest: u64, bundles: &Cache<u64, Arc<Vec<Vec<u8>>>>) -> Read<Vec<Logged>> {
+    fn history(
+        &self,
+        latest: u64,
+        bundles: &Cache<u64, Arc<Vec<Vec<u8>>>>,
+    ) -> Read<Vec<HistoryEntry>> {
         let (mut entries, mut next) = (Vec::new(), Some(latest));
         while let Some(index) = next {
             let leaves = bundles.get_or_insert_with(&(index / TILE_WIDTH), || {

@@ -6,7 +6,7 @@ use std::{
     io::{self, Read},
 };
 
-use super::search::first_of;
+use super::byte_run::first_of;
 
 pub(super) struct Guard<R> {
     text: R,

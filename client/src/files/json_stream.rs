@@ -9,7 +9,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use plimsoll_canon::MAX_DEPTH;
 use serde::Deserialize;
 
-use super::search::first_of;
+use super::byte_run::first_of;
 
 /// The largest value that a results file may hand out in one piece, such as a row.
 const MAX_PIECE_BYTES: usize = 128 << 20;

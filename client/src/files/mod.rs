@@ -2,6 +2,7 @@
 
 pub(crate) mod authored;
 mod batches;
+mod byte_run;
 pub(crate) mod csv;
 mod csv_guard;
 mod dataset;
@@ -10,7 +11,6 @@ mod expansion;
 pub(crate) mod json_stream;
 pub(crate) mod parquet;
 mod parquet_guard;
-mod search;
 pub(crate) mod sorter;
 mod thrift;
 pub(crate) mod yaml;
@@ -48,6 +48,7 @@ static SHOW_PROGRESS: AtomicBool = AtomicBool::new(false);
 
 /// From now on, notes on stderr what is passed over in a file, and draws a bar there while a large
 /// one is read, if stderr is a terminal.
+#[doc(hidden)]
 pub fn show_progress() {
     SHOW_PROGRESS.store(true, Ordering::Relaxed);
 }
@@ -60,6 +61,7 @@ pub(crate) fn mention(message: &str) {
 }
 
 /// Reads a small text file, without its byte-order mark.
+#[doc(hidden)]
 pub fn read_text(path: &Path) -> Result<String> {
     let bytes = read_up_to(path, MAX_TEXT_BYTES as u64 + 1)?;
     named(path, || {

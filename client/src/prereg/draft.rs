@@ -9,10 +9,12 @@ use crate::results::{Metric, Results};
 /// Metrics beyond these are listed in a comment.
 const DRAFTED_METRICS: usize = 5;
 /// The precision that a draft states.
+#[doc(hidden)]
 pub const DRAFT_PRECISION: u8 = 6;
 
 /// Drafts a pre-registration. A `pilot` run supplies names, but never the threshold: what is left
 /// empty, the author must decide, and the file cannot be sealed until then.
+#[doc(hidden)]
 pub fn draft(created_at: &str, pilot: Option<&Results>) -> String {
     let run = pilot.map(|pilot| pilot.run.clone()).unwrap_or_default();
     // A JSON string is a YAML string, whatever it holds.
@@ -46,7 +48,7 @@ pub fn draft(created_at: &str, pilot: Option<&Results>) -> String {
         let _ = write!(
             metrics,
             "  - id: {id}\n    name:{}{pilot}\n    definition_uri:  # FILL IN: a link to its definition\n    direction: higher_is_better  # or lower_is_better\n",
-            quoted(Some(name))
+            quoted(Some(found.get(position).map_or(name, |it| with_task(it))))
         );
         ids.push(id);
     }
@@ -80,8 +82,8 @@ subject:
   name:  # FILL IN: a name for this claim
   system_under_test:
     model:{model}
-    prompt_path:  # FILL IN: the prompt, as a text file
-    config_path:  # FILL IN: the model's settings, in JSON, YAML, TOML or any text
+    prompt_path:  # FILL IN: the prompt as a text file, or the task's file if it is in that
+    config_path:  # FILL IN: the model's settings, in JSON, YAML, TOML or any text; likewise
 
 dataset:
   # JSON Lines, a JSON array, CSV, TSV or Parquet. Every row must be evaluated.{rows}
@@ -101,7 +103,7 @@ decision_rule:
   # Comparisons joined by AND, OR and NOT, on mean, median, min, max, p10, p50, p90, p95, count
   # or pass_rate.
   expression:  # FILL IN, for example: {id}.mean >= 0.80
-  primary_metric: {id}
+  # primary_metric: {id}  # needed if the rule has several metrics
   precision: {DRAFT_PRECISION}
 
 # Reasons for which a row may go unscored. With none, an unscored row makes an attempt INVALID.
@@ -110,6 +112,11 @@ planned_attempts: 1
 analysis_plan:  # FILL IN: how the result will be read and reported
 "
     )
+}
+
+/// The shortest name that has the task in it, if any has. A bare `acc` would fit a run of any task.
+fn with_task(metric: &Metric) -> &str {
+    metric.names.iter().rfind(|name| name.contains('/')).map_or(metric.name(), String::as_str)
 }
 
 /// A metric id that is made from `name` and is not `taken`.

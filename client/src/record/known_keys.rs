@@ -1,4 +1,4 @@
-//! The trust file: whose keys are whose, as the reader knows it.
+//! The actors file: whose keys are whose, as the reader knows it.
 
 use std::{collections::HashSet, path::Path};
 

@@ -2,7 +2,8 @@
 
 use std::{
     collections::HashMap,
-    os::unix::fs::MetadataExt,
+    fs::File,
+    os::unix::fs::{FileExt, MetadataExt},
     path::{Path, PathBuf},
 };
 
@@ -12,7 +13,7 @@ use walkdir::WalkDir;
 use super::{format, lm_eval};
 use crate::{
     Result,
-    files::{csv::is_delimited, extension, is_named_as_lines, named, parquet::is_parquet},
+    files::{csv::is_delimited, extension, is_gzip, is_named_as_lines, named, parquet::is_parquet},
 };
 
 /// A file's size, inode and time of writing. Its `ctime` is left out, since `chmod` moves that too.
@@ -20,6 +21,7 @@ type Stamp = (u64, u64, i64, i64);
 
 /// The files at or under a path, as they were at one moment.
 #[derive(Debug, Default)]
+#[doc(hidden)]
 pub struct Snapshot(HashMap<PathBuf, Stamp>);
 
 impl Snapshot {
@@ -33,8 +35,26 @@ impl Snapshot {
         Self(files.collect())
     }
 
-    /// The file of the one run that has been written at or under `path` since the snapshot.
-    pub fn run_written_to(&self, path: &Path) -> Result<PathBuf> {
+    /// The file of the one run that has been written at or under `path` since the snapshot. A
+    /// command that `has_failed` may have stopped within a table's last number, which only its line end rules out.
+    pub fn run_written_to(&self, path: &Path, has_failed: bool) -> Result<PathBuf> {
+        let run = self.written_to(path)?;
+        // Gzip shows for itself where it was cut.
+        if has_failed && is_delimited(&run) && !is_gzip(&run) {
+            named(&run, || {
+                let (file, mut last) = (File::open(&run)?, [0]);
+                file.read_at(&mut last, file.metadata()?.len().saturating_sub(1))?;
+                ensure!(
+                    b"\r\n".contains(&last[0]),
+                    "the command failed, and the last row has no line end, so it may be cut short"
+                );
+                Ok(())
+            })?;
+        }
+        Ok(run)
+    }
+
+    pub(super) fn written_to(&self, path: &Path) -> Result<PathBuf> {
         let now = Self::take(path).0;
         let mut written: Vec<_> = now
             .iter()

@@ -53,6 +53,7 @@ pub struct Results {
 
 /// What a results file records about the run that made it.
 #[derive(Debug, Clone, Default)]
+#[non_exhaustive]
 pub struct Run {
     /// The names by which a seal may call the harness, the usual one first. None for a table.
     pub tools: &'static [&'static str],
@@ -70,6 +71,7 @@ pub struct Run {
 
 /// One metric of a results file.
 #[derive(Debug, Clone)]
+#[non_exhaustive]
 pub struct Metric {
     /// The names by which a seal may call it, the shortest last.
     pub names: Vec<String>,
@@ -115,7 +117,7 @@ impl Results {
 
     fn collect(path: &Path, mut collector: Collector) -> Result<Self> {
         let path =
-            if path.is_dir() { Snapshot::default().run_written_to(path)? } else { path.to_owned() };
+            if path.is_dir() { Snapshot::default().written_to(path)? } else { path.to_owned() };
         files::named(&path, || {
             let format = format::detect(&path)?;
             // Nothing waits for this if the file is refused.

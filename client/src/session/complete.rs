@@ -115,6 +115,7 @@ impl Session {
     }
 
     /// As [`Self::present`], with `otherwise` taken if the log does not have `digest`.
+    #[doc(hidden)]
     pub async fn present_either(
         &self,
         digest: Digest,

@@ -18,7 +18,7 @@ pub(crate) use self::write::now;
 pub use self::write::{Logged, Published};
 use crate::{
     Error, Home, Result, Trust,
-    memory::Memory,
+    checkpoints::Memory,
     registry::{Registry, unverified},
 };
 
@@ -95,7 +95,7 @@ impl Session {
         let registry = Registry::new(channel, address, patience);
         let note = registry.checkpoint(patience).await?;
         let origin = Checkpoint::unverified(&note).map_err(unverified)?.origin;
-        let memory = Memory::of(home, &origin, trust.policy_for(&origin).logs);
+        let memory = Memory::of(home, &origin, trust.policy_for(&origin).logs)?;
         let seen = Seen::new(origin, memory);
         seen.observe(&registry, &note).await?;
         Ok(Self { registry, home: home.clone(), trust, seen })
@@ -123,12 +123,14 @@ impl Session {
         })
     }
 
-    /// Fetches and verifies the history of a seal, or of the record that has this event.
+    /// Fetches and verifies the history of a seal, or of the record that has this event. One that is to be
+    /// shown or kept needs the witnesses and the siblings too: take that from [`Self::present`].
     pub async fn history(&self, digest: Digest) -> Result<History> {
         self.find(digest).await?.ok_or_else(|| self.lacks(digest))
     }
 
     /// The error for something that should be in this log, and is not.
+    #[doc(hidden)]
     pub fn lacks(&self, digest: Digest) -> Error {
         Error::Usage(format!(
             "{digest} is not in the log {}; it was never sealed or published there, or its files have changed since",

@@ -6,7 +6,7 @@ use tokio::sync::Mutex;
 
 use crate::{
     Error, Result,
-    memory::Memory,
+    checkpoints::Memory,
     registry::{Registry, unverified},
 };
 

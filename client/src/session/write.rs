@@ -15,6 +15,7 @@ use crate::{Error, Result, Unsent, registry::unverified, results::Statement};
 
 /// A record whose events are all in the log.
 #[derive(Debug, Clone)]
+#[non_exhaustive]
 pub struct Published {
     /// How many of them were new to it.
     pub appended: u64,
@@ -24,11 +25,14 @@ pub struct Published {
 
 /// A document that is in the log.
 #[derive(Debug, Clone)]
+#[non_exhaustive]
 pub struct Logged {
     /// Its entry's position.
     pub index: u64,
     /// Whether it had been logged before.
     pub duplicate: bool,
+    /// How many attestations that the home had saved earlier were sent with it.
+    pub resent: usize,
     /// A history that includes it.
     pub history: History,
 }
@@ -86,8 +90,10 @@ impl Session {
     }
 
     /// Logs an attestation that is saved already, in its turn among any whose replies were lost.
+    #[doc(hidden)]
     pub async fn send(&self, unsent: Unsent) -> Result<Logged> {
         let (seal, waiting) = (unsent.seal_hash(), Unsent::waiting(&self.home, self.origin())?);
+        let resent = waiting.len();
         let (older, newer): (Vec<_>, Vec<_>) =
             waiting.into_iter().partition(|it| it.precedes(&unsent));
         self.deliver_all(older).await.map_err(|error| error.advising(unsent.advice()))?;
@@ -95,12 +101,16 @@ impl Session {
         self.deliver_all(newer)
             .await
             .map_err(|error| error.advising(logged_as("The attempt", seal, &proven)))?;
-        self.logged(seal, proven, "The attempt", |it| it.attempt().is_some()).await
+        let logged = self.logged(seal, proven, "The attempt", |it| it.attempt().is_some()).await?;
+        Ok(Logged { resent, ..logged })
     }
 
-    /// Sends the attestations whose replies were lost.
-    pub async fn send_waiting(&self) -> Result<()> {
-        self.deliver_all(Unsent::waiting(&self.home, self.origin())?).await
+    /// Sends the attestations whose replies were lost, and counts them.
+    #[doc(hidden)]
+    pub async fn send_waiting(&self) -> Result<usize> {
+        let waiting = Unsent::waiting(&self.home, self.origin())?;
+        let count = waiting.len();
+        self.deliver_all(waiting).await.map(|()| count)
     }
 
     /// Logs the events of a record that the log lacks, all or none.
@@ -144,6 +154,7 @@ impl Session {
             {
                 Err(Error::Refused(refusal).advising(unsent.set_aside()))
             }
+            Err(error @ Error::Refused(_)) => Err(error.advising(unsent.advice_if_refused())),
             Err(error) => Err(error.advising(unsent.advice())),
         }
     }
@@ -183,6 +194,7 @@ impl Session {
         let logged = Logged {
             index: proven.index,
             duplicate: proven.duplicate,
+            resent: 0,
             history: self.history(seal).await.map_err(advise)?,
         };
         (logged.history.claim().is_ok() && shown(&logged))
@@ -197,7 +209,7 @@ impl Session {
         while let Some(hash) = next.filter(|hash| chain.insert(*hash)) {
             let Some(canonical) = self.registry.document(hash).await? else {
                 return Err(Error::Usage(format!(
-                    "`supersedes` names {hash}, which is not in the log {}",
+                    "`supersedes` names {hash}, which is not in the log {}; a seal stays in the log that took it, so leave that block out",
                     self.origin()
                 )));
             };
@@ -212,7 +224,7 @@ impl Session {
         {
             None => Ok(()),
             Some(other) => Err(Error::Usage(format!(
-                "this key or its team has already sealed a different claim named \"{name}\". A seal cannot be edited: choose a new subject.name, or supersede it by adding\n\nsupersedes:\n  seal_hash: {other}\n  reason: ..."
+                "this key or its team has already sealed a different claim named \"{name}\": the pre-registration, or a file that it names, has changed. A seal cannot be edited: choose a new subject.name, or supersede it with this, in place of any such block:\n\nsupersedes:\n  seal_hash: {other}\n  reason:  # FILL IN"
             ))),
         }
     }

@@ -12,7 +12,7 @@ mod replay;
 mod teams;
 
 pub use checked::Checked;
-pub use records::{Logged, check_records};
+pub use records::{HistoryEntry, check_records};
 pub use replay::{Counts, RecordGroup, Replay};
 
 /// One way in which a log is wrong.

@@ -7,12 +7,12 @@ use plimsoll_tlog::Entry;
 use crate::{Fault, FaultKind};
 
 /// An entry, with its position and its document.
-pub type Logged = (u64, Entry, Option<Vec<u8>>);
+pub type HistoryEntry = (u64, Entry, Option<Vec<u8>>);
 
 /// Checks records, each given as its history, and the seal to which all of them are bound.
-pub fn check_records(seal: Option<&[Logged]>, records: &[Vec<Logged>]) -> Vec<Fault> {
+pub fn check_records(seal: Option<&[HistoryEntry]>, records: &[Vec<HistoryEntry>]) -> Vec<Fault> {
     let claim = seal.map(|history| with_steps(history, Claim::of)).transpose();
-    let check = |history: &[Logged]| {
+    let check = |history: &[HistoryEntry]| {
         let record = with_steps(history, LoggedRecord::of)?;
         claim
             .as_ref()?
@@ -29,7 +29,7 @@ pub fn check_records(seal: Option<&[Logged]>, records: &[Vec<Logged>]) -> Vec<Fa
 }
 
 fn with_steps<T>(
-    history: &[Logged],
+    history: &[HistoryEntry],
     read: fn(&[Step<'_>]) -> Result<T, String>,
 ) -> Result<T, String> {
     let documents: Vec<Option<Json<'_>>> =

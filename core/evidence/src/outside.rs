@@ -169,16 +169,16 @@ impl Report {
             };
             let Some(entry) = known.get(&actor.public_key) else {
                 if signers.contains(&actor.actor_id) {
-                    conflict("has signed with a key that the trust file does not list");
+                    conflict("has signed with a key that the actors file does not list");
                 }
                 continue;
             };
             if actor.roles.iter().any(|role| !entry.roles.contains(role)) {
-                conflict("has a role that the trust file does not give its key");
+                conflict("has a role that the actors file does not give its key");
             }
             if listed.contains(&actor.actor_id) && involved.contains(&party(&actor.public_key)) {
                 conflict(
-                    "is a listed verifier, and by the trust file of a party that has another role",
+                    "is a listed verifier, and by the actors file of a party that has another role",
                 );
             }
             parties.push(format!("{} is {}", actor.actor_id, entry.party));
@@ -189,7 +189,7 @@ impl Report {
             self.answer(
                 Layer::Identity,
                 Finding::Trusted,
-                format!("by the trust file, {}", parties.join("; ")),
+                format!("by the actors file, {}", parties.join("; ")),
             );
             self.answer(Layer::Governance, finding, message);
         }

@@ -47,11 +47,16 @@ impl Escaper for Markup {
 /// Backslashes would not do: forges find links, mentions and emoji after they have undone those.
 pub(crate) fn prose(text: &str) -> String {
     let text = visible(text);
-    let words = text.split(' ').filter(|word| !word.is_empty());
-    words
-        .map(|word| if is_plain(word) { word.to_owned() } else { code(word) })
-        .collect::<Vec<_>>()
-        .join(" ")
+    let words: Vec<_> = text.split(' ').filter(|word| !word.is_empty()).collect();
+    let runs = words.chunk_by(|a, b| is_plain(a) == is_plain(b)).map(|run| {
+        let joined = run.join(" ");
+        match joined.split_at(joined.trim_end_matches(['.', ',', ';']).len()) {
+            _ if is_plain(run[0]) => joined,
+            ("", _) => code(&joined),
+            (words, punctuation) => code(words) + punctuation,
+        }
+    });
+    runs.collect::<Vec<_>>().join(" ")
 }
 
 fn is_plain(word: &str) -> bool {

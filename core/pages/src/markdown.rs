@@ -33,7 +33,7 @@ pub fn markdown(report: &Report) -> Option<String> {
     }
     match contents.record.as_ref().zip(report.evidence.as_ref()) {
         Some((logged, evidence)) => page.record(&RecordView::of(logged, evidence)),
-        None => page.seal(&SealView::of(contents, contents.claim()?)),
+        None => page.seal(contents, &SealView::of(contents, contents.claim()?)),
     }
     if !report.disclosures.is_empty() {
         page.0.push("### Disclosures".to_owned());
@@ -50,7 +50,7 @@ pub fn markdown(report: &Report) -> Option<String> {
 }
 
 impl Markdown {
-    fn seal(&mut self, view: &SealView<'_>) {
+    fn seal(&mut self, contents: &Contents, view: &SealView<'_>) {
         let (claim, seal) = (view.claim, &view.claim.seal);
         let latest = view
             .latest
@@ -58,8 +58,12 @@ impl Markdown {
             .map(|(it, _)| format!("**{}** at attempt {}", view.headline(it), it.number));
         let superseded =
             if claim.superseded_by.is_empty() { "" } else { " This seal is **superseded**." };
+        let others = contents.other_versions().map(|it| format!("; {it}")).unwrap_or_default();
         let latest = latest.unwrap_or_else(|| "**No attempt** is logged".to_owned());
-        self.0.push(format!("{latest} ({} planned).{superseded}", number(seal.planned_attempts)));
+        self.0.push(format!(
+            "{latest} ({} planned{others}).{superseded}",
+            number(seal.planned_attempts)
+        ));
 
         self.0.extend(["### What was promised", "The claim passes if:"].map(str::to_owned));
         let mut depth = 0;
@@ -112,7 +116,7 @@ impl Markdown {
         };
         self.0.extend([
             "### How many times it was tried".to_owned(),
-            format!("The log has {count}: {}.{shown}", view.tally()),
+            format!("This seal has {count}: {}.{shown}", view.tally()),
         ]);
         let row = |cells: Vec<String>| format!("| {} |", cells.join(" | "));
         let terms = view.featured.iter().map(|term| code(&cut(term)));
@@ -183,10 +187,11 @@ impl Markdown {
             .iter()
             .filter(|it| it.status == Status::NotChecked && it.name != "checkpoint");
         self.list(skipped.map(|it| format!("- Not checked: {}.", text(&it.message))));
-        let subject = code(&contents.subject.to_string());
-        self.0.push(format!(
-            "This summary proves nothing by itself. For the proof: `plimsoll history` {subject}"
+        let command = code(&format!(
+            "plimsoll history {} --registry URL --log-key log.vkey",
+            contents.subject
         ));
+        self.0.push(format!("This summary proves nothing by itself. For the proof: {command}"));
     }
 
     fn list(&mut self, mut items: impl Iterator<Item = String>) {

@@ -47,7 +47,7 @@ impl Ratio {
     }
 
     /// `false` for exactly 0, `true` for exactly 1.
-    pub fn as_bit(&self) -> Option<bool> {
+    pub(crate) fn as_bit(&self) -> Option<bool> {
         match self.narrow().and_then(|it| Some((it.digits, it.compare(Narrow::whole(1))?))) {
             Some((digits, to_one)) => (digits == 0 || to_one.is_eq()).then_some(digits != 0),
             None => self.wide().as_bit(),

@@ -8,6 +8,7 @@ use crate::LoggedRecord;
 
 /// The histories in a receipt.
 #[derive(Debug, Clone)]
+#[non_exhaustive]
 pub struct Contents {
     /// The checkpoint as of which they are whole.
     pub checkpoint: Checkpoint,
@@ -63,6 +64,18 @@ impl Contents {
         let mut name = words.collect::<Vec<_>>().join("-");
         name.truncate(60);
         format!("{}-{}", if name.is_empty() { "seal" } else { &name }, &self.subject.hex()[..8])
+    }
+
+    /// The other versions of that seal and their attempts, in words, if it has any.
+    pub fn other_versions(&self) -> Option<String> {
+        let own = self.claim()?.hash;
+        let others = self.claims.iter().filter(|it| it.hash != own);
+        let attempts: usize = others.clone().map(|it| it.attempts.len()).sum();
+        match others.count() {
+            0 => None,
+            1 => Some(format!("{attempts} more at another version")),
+            count => Some(format!("{attempts} more at {count} other versions")),
+        }
     }
 
     /// Why a release that needs a pass may not go ahead, if it may not.
@@ -132,6 +145,7 @@ impl Claim {
 
 /// One numbered attempt.
 #[derive(Debug, Clone)]
+#[non_exhaustive]
 pub struct Attempt {
     /// The number that the log gave it.
     pub number: u64,

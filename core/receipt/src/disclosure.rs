@@ -36,6 +36,8 @@ pub enum DisclosureKind {
     Supersedes,
     /// This seal, or its replacement, was replaced.
     Superseded,
+    /// An attempt has the results file of an attempt at another seal of the chain.
+    ResultsReused,
     /// A verdict rests on fewer rows than the dataset has.
     RowsExcluded,
     /// The public claim is not what the rule tested.
@@ -107,6 +109,15 @@ pub(crate) fn of_seal(contents: &Contents) -> Vec<Disclosure> {
     for (kind, message) in supersessions(contents, claim.hash) {
         disclose(kind, Some(message));
     }
+    let older =
+        contents.claims.iter().filter(|it| it.hash != claim.hash).flat_map(|it| &it.attempts);
+    let seen: HashSet<_> =
+        older.filter(|it| it.index < claim.index).filter_map(|it| it.results_digest).collect();
+    let lead = "A results file that was logged before this seal, for an earlier version, recurs byte for byte in";
+    disclose(
+        Kind::ResultsReused,
+        which(lead, &|it| it.results_digest.is_some_and(|it| seen.contains(&it))),
+    );
     let excluded = |it: &Attempt| it.judgement.excludes_rows(&claim.seal);
     let lead = format!("Fewer than the dataset's {} rows were used in", claim.seal.dataset.n);
     let plan = |text| format!("{text} Planned exclusions: {}", claim.seal.exclusions.join("; "));

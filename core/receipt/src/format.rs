@@ -1,7 +1,9 @@
 //! The receipt file. It holds nothing that verification does not check.
 
+use std::collections::HashMap;
+
 use plimsoll_canon::{Digest, Json};
-use plimsoll_tlog::Proof;
+use plimsoll_tlog::{Checkpoint, Proof};
 use serde::{Deserialize, Deserializer, Serialize};
 
 /// The value of a receipt's `format`.
@@ -18,7 +20,7 @@ pub struct Receipt<'a> {
     /// That history and those connected to it, in the order in which they began.
     pub histories: Vec<History<'a>>,
     /// The last leaf under the checkpoint.
-    pub tally: Logged<'a>,
+    pub tally: ProvenEntry<'a>,
     /// The signed checkpoint to which every proof leads.
     pub checkpoint: String,
     /// Checkpoints of the same log that witnesses have cosigned, earlier or later.
@@ -41,7 +43,7 @@ pub struct Cosigned {
 #[serde(deny_unknown_fields, bound(deserialize = "'de: 'a"))]
 pub struct History<'a> {
     /// The entries, from the first.
-    pub entries: Vec<Logged<'a>>,
+    pub entries: Vec<ProvenEntry<'a>>,
     /// The subject's place in the tally tree.
     pub tally_index: u64,
     /// Proves that the last of `entries` is the subject's latest.
@@ -51,7 +53,7 @@ pub struct History<'a> {
 /// A leaf, with its place in the log.
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields, bound(deserialize = "'de: 'a"))]
-pub struct Logged<'a> {
+pub struct ProvenEntry<'a> {
     /// Its position, from 0.
     pub index: u64,
     /// The document that it names. A supersession's stands in the newer seal's history.
@@ -69,6 +71,23 @@ fn present<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Json<'de>>, D::E
 }
 
 impl<'a> Receipt<'a> {
+    /// Whether `later` is of the same subject, and has all its entries in the same or a larger log of that name.
+    pub fn is_outdated_by(&self, later: &Self) -> bool {
+        let [old, new] = [self, later].map(|it| Checkpoint::unverified(&it.checkpoint).ok());
+        let precedes = |(old, new): (Checkpoint, Checkpoint)| {
+            old == new || (old.origin == new.origin && old.head.size < new.head.size)
+        };
+        let leaves: HashMap<_, _> =
+            later.entries().map(|it| (it.index, it.leaf.to_jcs())).collect();
+        self.subject == later.subject
+            && old.zip(new).is_some_and(precedes)
+            && self.entries().all(|it| leaves.get(&it.index) == Some(&it.leaf.to_jcs()))
+    }
+
+    fn entries(&self) -> impl Iterator<Item = &ProvenEntry<'a>> {
+        self.histories.iter().flat_map(|history| &history.entries)
+    }
+
     /// Reads a receipt. The error says why the text is none.
     pub fn parse(text: &'a [u8]) -> Result<Self, String> {
         #[derive(Deserialize)]

@@ -23,7 +23,7 @@ mod writer;
 pub use contents::{Attempt, Claim, Contents};
 pub use disclosure::{Disclosure, DisclosureKind};
 pub use documents::Step;
-pub use format::{Cosigned, History, Logged, RECEIPT_FORMAT, Receipt};
+pub use format::{Cosigned, History, ProvenEntry, RECEIPT_FORMAT, Receipt};
 pub use record::{Basis, LoggedRecord};
 pub use report::{Check, Outcome, Report, Status};
 pub use revision::{Change, Revision};

@@ -34,6 +34,7 @@ pub enum Status {
 
 /// One check.
 #[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
 pub struct Check {
     /// A stable name, such as `inclusion`.
     pub name: &'static str,
@@ -190,8 +191,11 @@ impl Report {
             let was_known = policy.logs.iter().any(|key| key.name() == origin);
             let signed = signed.map_err(|error| match error {
                 NoteError::Untrusted if was_known => format!(
-                    "the checkpoint of {origin}: {error}; if that log has changed its key, `plimsoll history` with this receipt gets a new one"
+                    "the checkpoint of {origin}: {error}. It is of another log of that name, or forged; or if the log has changed its key, `plimsoll history` with this receipt gets a new one"
                 ),
+                NoteError::Untrusted => {
+                    format!("the checkpoint of {origin}: {error}; you gave the key of {}", policy.logs[0].name())
+                }
                 _ => format!("the checkpoint of {origin}: {error}"),
             });
             self.record("checkpoint", &format!("a trusted key of {origin} signed it"), signed)?;

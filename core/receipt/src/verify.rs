@@ -6,20 +6,20 @@ use std::collections::{HashMap, HashSet};
 use plimsoll_canon::Digest;
 use plimsoll_tlog::{Action, Checkpoint, Entry, Family, Hash, Leaf, Tally, TreeHead};
 
-use crate::{Claim, Contents, Logged, LoggedRecord, Receipt, Step, team::Team};
+use crate::{Claim, Contents, LoggedRecord, ProvenEntry, Receipt, Step, team::Team};
 
 /// Every leaf is in the checkpoint's tree, and the tally is the last.
 pub(crate) fn inclusion<'a>(
     receipt: &'a Receipt<'a>,
     head: &TreeHead,
 ) -> Result<(Vec<Vec<Step<'a>>>, Tally), String> {
-    let prove = |logged: &Logged<'_>| {
+    let prove = |logged: &ProvenEntry<'_>| {
         let (index, bytes) = (logged.index, logged.leaf.to_jcs());
         head.check_inclusion(index, Hash::leaf(&bytes), &logged.proof)
             .map_err(|error| format!("entry {index}: {error}"))?;
         Leaf::parse(&bytes).map_err(|error| format!("entry {index}: {error}"))
     };
-    let step = |logged: &'a Logged<'a>| match prove(logged)? {
+    let step = |logged: &'a ProvenEntry<'a>| match prove(logged)? {
         Leaf::Entry(entry) => {
             Ok(Step { index: logged.index, entry, document: logged.document.as_ref() })
         }

@@ -39,7 +39,9 @@ impl Report {
         let (size, time) = (contents.checkpoint.head.size, self.witnessing.as_of(contents));
         let stated = match contents.record {
             Some(_) => "measurements are their signers'",
-            None => "aggregates are the author's",
+            None => {
+                "aggregates, and that they come from the sealed model and data, are the author's"
+            }
         };
         let scope = format!(
             "The {stated} own statement. The history is whole as of {time}, at log size {size}."

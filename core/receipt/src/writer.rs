@@ -4,7 +4,7 @@ use plimsoll_canon::Digest;
 use plimsoll_tlog::Proof;
 use serde::Serialize;
 
-use crate::{Cosigned, Logged, RECEIPT_FORMAT, Receipt};
+use crate::{Cosigned, ProvenEntry, RECEIPT_FORMAT, Receipt};
 
 /// A receipt in the making, as indented JSON.
 #[derive(Debug)]
@@ -33,7 +33,7 @@ impl ReceiptWriter {
     }
 
     /// Adds to the open history.
-    pub fn entry(&mut self, entry: &Logged<'_>) {
+    pub fn entry(&mut self, entry: &ProvenEntry<'_>) {
         if std::mem::replace(&mut self.has_entries, true) {
             self.text.push(',');
         }
@@ -41,7 +41,7 @@ impl ReceiptWriter {
     }
 
     /// Ends the receipt.
-    pub fn end(&mut self, tally: &Logged<'_>, checkpoint: &str, cosigned: &[Cosigned]) {
+    pub fn end(&mut self, tally: &ProvenEntry<'_>, checkpoint: &str, cosigned: &[Cosigned]) {
         self.close_history("");
         self.text += "\n  ],";
         self.line(1, "\"tally\": ", tally, ",");

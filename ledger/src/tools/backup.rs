@@ -18,6 +18,7 @@ use super::Source;
 use crate::{
     Data,
     batch::Batch,
+    column::Column,
     directory::{Identity, json, listed, read_versioned},
     error::Error,
     guard,
@@ -200,7 +201,13 @@ impl Companions {
         for (name, file, length) in self.0 {
             let path = to.folder.join(name);
             files::create_folder(files::folder_of(&path))?;
-            files::replace_from(&path, std::io::Read::take(file, length), Readers::Anyone)?;
+            if path.starts_with(to.cosigned()) {
+                Column::copy(file, length, &path)?;
+            } else {
+                files::replace_with(&path, Readers::Anyone, |copy| {
+                    std::io::copy(&mut &file, copy).map(drop)
+                })?;
+            }
         }
         Ok(())
     }

@@ -27,7 +27,7 @@ use crate::{
     guard::{self, Guard, Holder},
     log::Log,
     postgres::Tables,
-    recovery::Trust,
+    recovery::IndexTrust,
 };
 
 /// Fills an empty data directory from a backup, and takes what any data directory lacks from a mirror.
@@ -47,8 +47,8 @@ pub fn restore(
     data.require(kind)?;
     let backup = from.map(|folder| {
         let backup = Data { folder: folder.to_owned() };
-        let manifest =
-            Manifest::of(&backup)?.with_context(|| format!("{} is no backup", folder.display()))?;
+        let manifest = Manifest::of(&backup)?
+            .with_context(|| format!("{} is no backup: it has no backup.json", folder.display()))?;
         anyhow::Ok((backup, manifest))
     });
     let backup = backup.transpose()?;
@@ -86,7 +86,7 @@ pub fn restore(
             .with_context(|| format!("{folder} is no log; empty it before the next try"))?;
     }
 
-    let (mut log, _) = Log::open(data, Trust::Checked, CancellationToken::new())?;
+    let (mut log, _) = Log::open(data, IndexTrust::Checked, CancellationToken::new())?;
     let (store, guard) =
         (std::sync::Arc::clone(&log.store), Guard::open(data, &log, keys.clone())?);
     for it in &known {

@@ -20,7 +20,7 @@ use crate::{
     guard::{self, Guard},
     log::Log,
     postgres::exchange,
-    recovery::Trust,
+    recovery::IndexTrust,
     secrets,
     sequencer::Sequencer,
     writer::now,
@@ -100,7 +100,7 @@ pub fn rotate_key(
 /// A replica's log is given the lease, and all that the database has.
 fn open(Directories { data, .. }: &Directories, database: Option<&Database>) -> Result<Log> {
     data.require(Kind::of(database))?;
-    let (mut log, _) = Log::open(data, Trust::Checked, CancellationToken::new())?;
+    let (mut log, _) = Log::open(data, IndexTrust::Checked, CancellationToken::new())?;
     if let Some(database) = database {
         let (term, status) = take_over(database, data, &mut log)?;
         ensure!(

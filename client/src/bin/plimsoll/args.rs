@@ -4,7 +4,10 @@ use std::{ffi::OsString, path::PathBuf};
 
 use clap::{Args, Parser, Subcommand};
 
-const EXIT_CODES: &str = "\
+const AFTER_HELP: &str = "\
+Example:
+  plimsoll run prereg.yaml --results logs -- inspect eval task.py
+
 Exit codes:
   0  done; PASS; verified
   1  FAIL; not verified; the audit found a fault
@@ -13,7 +16,7 @@ Exit codes:
 
 /// Seal a decision rule before an evaluation, log every attempt, and let anyone verify both.
 #[derive(Parser)]
-#[command(name = "plimsoll", version, after_help = EXIT_CODES)]
+#[command(name = "plimsoll", version, after_help = AFTER_HELP)]
 pub(crate) struct Cli {
     #[command(flatten)]
     pub options: Options,
@@ -85,7 +88,7 @@ pub(crate) enum Command {
     /// Make a signing key, never over an old one
     #[command(after_help = "Example:\n  plimsoll keygen --key ci-key.pem")]
     Keygen {
-        /// Also write the public key to this new file, for a colleague's plan or trust file
+        /// Also write the public key to this new file, for a colleague's plan or actors file
         #[arg(long, value_name = "FILE")]
         public: Option<PathBuf>,
     },
@@ -168,7 +171,7 @@ pub(crate) enum Command {
     #[command(after_help = "Example:\n  plimsoll audit --trust trust.policy --mirror copy")]
     Audit(crate::auditing::Options),
     /// Write, check and register evidence records
-    #[command(subcommand)]
+    #[command(subcommand, after_help = "Example:\n  plimsoll record check study.record.json")]
     Record(crate::records::Command),
     /// Serve the embedded log as a registry
     #[command(after_help = "Example:\n  plimsoll serve --listen 127.0.0.1:7470")]
@@ -181,6 +184,7 @@ pub(crate) enum Command {
     /// Print the JSON Schema of prereg.yaml, for editors
     #[command(after_help = "Example:\n  plimsoll schema > prereg.schema.json")]
     Schema,
+    Completions(plimsoll_service::Completions),
 }
 
 #[derive(Args)]

@@ -50,7 +50,7 @@ impl Context {
         let policy = path(options.trust).map(|file| read_policy(&file)).transpose();
         let mut policy = policy.map_err(Error::usage)?.unwrap_or_default();
         for given in options.log_key.iter().filter(|it| !it.is_empty()) {
-            policy.logs.push(log_key(given)?);
+            policy.logs.extend(log_keys(given)?);
         }
         if options.key.as_ref().is_some_and(|it| it.to_string_lossy().contains("PRIVATE KEY-----"))
         {
@@ -165,11 +165,14 @@ impl Context {
             )
             .await;
         }
+        if self.token_file.is_some() && purpose == Purpose::Seal {
+            note("No registry is named, so this goes to the embedded log.");
+        }
         let home = self.embedded_home()?;
         if purpose != Purpose::Seal && home.log_key().is_none() {
             let folder = home.folder().display();
             return Err(Error::Usage(format!(
-                "nothing has been sealed or published in {folder}; do that first, or name a registry with --registry"
+                "no registry is named, and nothing has been sealed or published in {folder}; give the log's address with --registry"
             )));
         }
         let waiting =
@@ -188,9 +191,18 @@ impl Context {
     }
 }
 
-/// `given` is the key, or the file that holds it.
-fn log_key(given: &str) -> Result<LogKey> {
-    let text =
-        if Path::new(given).is_file() { read_text(Path::new(given))? } else { given.to_owned() };
-    text.trim().parse().map_err(|error| Error::Usage(format!("--log-key: {error}")))
+/// `given` is a key, or a file with one on each line.
+fn log_keys(given: &str) -> Result<Vec<LogKey>> {
+    let path = Path::new(given);
+    let (text, fault) = if path.is_file() {
+        (read_text(path)?, "the file holds no sound key")
+    } else {
+        (given.to_owned(), "no such file, and no sound key")
+    };
+    // An empty file must not pass for trust in nobody.
+    let lines = text.split_whitespace().chain(text.trim().is_empty().then_some(""));
+    lines
+        .map(str::parse)
+        .collect::<Result<_, _>>()
+        .map_err(|error| Error::Usage(format!("--log-key: {fault}; {error}")))
 }

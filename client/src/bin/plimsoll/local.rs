@@ -49,7 +49,7 @@ pub(crate) fn keygen(context: &Context, public: Option<&Path>) -> Result<Output>
         json!({ "public_key": public_key, "key_file": path.to_string_lossy() }),
     );
     output.line(format_args!(
-        "Wrote {}. Keep it: only this key can attest or supersede what it seals.",
+        "Wrote {}. Keep it: outside a team, only this key can attest or supersede what it seals.",
         path.display()
     ));
     output.line(format_args!("Public key: {public_key}"));

@@ -1,12 +1,12 @@
 //! The `plimsoll` command.
 
 mod args;
+mod attempts;
 mod auditing;
 mod closing;
 mod context;
 mod listing;
 mod local;
-mod logging;
 mod named;
 mod output;
 mod receipt_file;
@@ -20,13 +20,13 @@ mod verifying;
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 use plimsoll::{Error, Result};
 
 use crate::{
     args::{Cli, Command},
     context::Context,
-    output::Output,
+    output::{Exit, Output},
 };
 
 #[global_allocator]
@@ -81,14 +81,20 @@ fn execute(context: &Context, command: Command) -> Result<Output> {
         Command::Check { file, public_key } => local::check(&file, public_key.as_deref()),
         Command::Results { file, precision } => local::results(&file, precision),
         Command::Schema => Ok(Output::document(plimsoll::prereg::json_schema())),
-        Command::Record(command) => runtime()?.block_on(records::execute(context, command)),
-        Command::Seal { prereg, out } => runtime()?.block_on(logging::seal(context, &prereg, &out)),
-        Command::Attest { seal, results, dry_run, out } => {
-            runtime()?.block_on(logging::attest(context, &seal, &results, dry_run, &out))
+        Command::Completions(shell) => {
+            let script = shell.script(Cli::command());
+            Ok(Output::new(Exit::Done, serde_json::json!({ "text": script })).with_text(script))
         }
-        Command::Run(run) => runtime()?.block_on(logging::run(context, &run)),
+        Command::Record(command) => runtime()?.block_on(records::execute(context, command)),
+        Command::Seal { prereg, out } => {
+            runtime()?.block_on(attempts::seal(context, &prereg, &out))
+        }
+        Command::Attest { seal, results, dry_run, out } => {
+            runtime()?.block_on(attempts::attest(context, &seal, &results, dry_run, &out))
+        }
+        Command::Run(run) => runtime()?.block_on(attempts::run(context, &run)),
         Command::History { seal, out } => {
-            runtime()?.block_on(logging::history(context, &seal, &out))
+            runtime()?.block_on(attempts::history(context, &seal, &out))
         }
         Command::Verify { given, require_pass } => {
             runtime()?.block_on(verifying::verify(context, &given, require_pass))

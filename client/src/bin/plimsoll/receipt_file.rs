@@ -7,7 +7,6 @@ use plimsoll::{Contents, Digest, Error, History, Report, Result, files::read_rec
 use plimsoll_pages::HtmlReport;
 use plimsoll_receipt::Receipt;
 use plimsoll_service::files::{self, Readers};
-use plimsoll_tlog::Checkpoint;
 
 use crate::{args::Out, output::note};
 
@@ -96,23 +95,22 @@ pub(crate) fn is_blank(path: &Path) -> bool {
     !path.metadata().is_ok_and(|it| it.len() > 0 || !it.is_file())
 }
 
-/// `NAME-HASH.receipt.json`, with a number if another log's receipt or a later one has that name.
+/// `NAME-HASH.receipt.json`, with a number if that would replace a receipt which proves more. After a
+/// rollback, the old one is the only evidence of what was lost.
 fn default_path(history: &History) -> PathBuf {
-    let Contents { subject, checkpoint, .. } = history.contents();
     let stem = history.contents().file_stem();
-    let precedes = |old: Checkpoint| {
-        old == *checkpoint
-            || (old.origin == checkpoint.origin && old.head.size < checkpoint.head.size)
-    };
-    let outdated = |(seal, note): (Digest, String)| {
-        seal == *subject && Checkpoint::unverified(&note).is_ok_and(precedes)
+    let is_outdated = |path: &Path| {
+        let text = contents_of(path)?;
+        Some(
+            Receipt::parse(&text)
+                .ok()?
+                .is_outdated_by(&Receipt::parse(history.receipt.as_bytes()).ok()?),
+        )
     };
     let numbered = (2..u32::MAX).map(|number| format!("{stem}.{number}"));
     let mut paths = [stem.clone()]
         .into_iter()
         .chain(numbered)
         .map(|stem| PathBuf::from(format!("{stem}.receipt.json")));
-    paths
-        .find(|path| !path.exists() || identify(path).is_some_and(outdated))
-        .expect("some name is free")
+    paths.find(|path| !path.exists() || is_outdated(path) == Some(true)).expect("some name is free")
 }

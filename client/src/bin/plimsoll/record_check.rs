@@ -27,7 +27,7 @@ pub(crate) struct Options {
     /// Compare an artifact with a file. May be repeated
     #[arg(long, value_name = "ID=FILE")]
     artifact: Vec<String>,
-    /// A trust file that says whose keys are whose
+    /// An actors file that says whose keys are whose
     #[arg(long, value_name = "FILE")]
     actors: Option<PathBuf>,
     /// The record that its lineage names

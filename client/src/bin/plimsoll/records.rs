@@ -14,9 +14,9 @@ use serde_json::json;
 
 use crate::{
     args::Out,
+    attempts,
     closing::closing,
     context::{Context, Purpose},
-    logging,
     named::Named,
     output::{Exit, Output},
     receipt_file, record_check, show, show_record,
@@ -175,7 +175,7 @@ async fn publish(context: &Context, path: &Path, out: &Out) -> Result<Output> {
     out.prepare()?;
     let publish = async |session: &Session| {
         let mut published = session.publish(&record).await?;
-        logging::complete(session, &mut published.history).await.map(|()| published)
+        attempts::complete(session, &mut published.history).await.map(|()| published)
     };
     let published = match context.with_session(Purpose::Seal, publish).await {
         Err(ref error @ Error::Refused(ref refusal)) if !refusal.violations.is_empty() => {

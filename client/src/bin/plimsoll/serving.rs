@@ -42,7 +42,7 @@ pub(crate) struct Cosign {
     #[arg(long, env = "PLIMSOLL_WITNESS_NAME")]
     name: String,
     /// The folder of its key and of what it has cosigned [default: witness/ in the home folder]
-    #[arg(long, env = "PLIMSOLL_DATA", value_name = "DIR")]
+    #[arg(long, env = "PLIMSOLL_WITNESS_DATA", value_name = "DIR")]
     data: Option<PathBuf>,
     /// Where to listen
     #[arg(long, env = "PLIMSOLL_LISTEN", value_name = "ADDR", default_value = "127.0.0.1:7472")]

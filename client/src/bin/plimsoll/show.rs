@@ -26,7 +26,7 @@ pub(crate) fn sealed(context: &Context, logged: &Logged, receipt: &Path) -> Outp
     let word = if logged.duplicate { "ALREADY SEALED" } else { "SEALED" };
     output.marked(Exit::Done, word, format_args!("  {}", claim.seal.subject.name));
     output.line("");
-    promise(&mut output, claim);
+    promise(&mut output, logged.history.contents(), claim);
     closing(&mut output, context, &logged.history.report, receipt);
     output
 }
@@ -97,11 +97,15 @@ pub(crate) fn report(context: &Context, report: &Report, receipt: &Path) -> Outp
     let (exit, word) = match report.outcome() {
         Outcome::Verified => (Exit::Done, "VERIFIED"),
         Outcome::VerifiedWithDisclosures => (Exit::Done, "VERIFIED, with disclosures"),
+        // An honest FAIL must not read as a forgery.
+        Outcome::NotVerified if report.doubts().all(|it| it.name == "require_pass") => {
+            (Exit::Failed, "NOT PASSED")
+        }
         Outcome::NotVerified if report.failure().is_some() => (Exit::Failed, "NOT VERIFIED"),
         Outcome::NotVerified => (Exit::Trouble, "UNVERIFIED"),
     };
     let mut output = Output::new(exit, json!({}));
-    let claim = report.contents.as_ref().and_then(Contents::claim);
+    let claim = report.contents.as_ref().and_then(|it| Some((it, it.claim()?)));
     output.marked(
         exit,
         word,
@@ -115,9 +119,9 @@ pub(crate) fn report(context: &Context, report: &Report, receipt: &Path) -> Outp
         }
     }
     evidence(&mut output, report);
-    if let Some(claim) = claim {
+    if let Some((contents, claim)) = claim {
         output.line("");
-        promise(&mut output, claim);
+        promise(&mut output, contents, claim);
         let (summed, listed) =
             claim.attempts.split_at(claim.attempts.len().saturating_sub(LISTED_ATTEMPTS));
         output.line("");
@@ -155,7 +159,8 @@ pub(crate) fn evidence(output: &mut Output, report: &Report) {
     }
 }
 
-fn promise(output: &mut Output, claim: &Claim) {
+fn promise(output: &mut Output, contents: &Contents, claim: &Claim) {
+    let others = contents.other_versions().map(|it| format!("; {it}")).unwrap_or_default();
     let seal = &claim.seal;
     output.field("Rule", &seal.decision_rule.expression);
     output.field("Model", &seal.subject.system_under_test.model);
@@ -163,7 +168,7 @@ fn promise(output: &mut Output, claim: &Claim) {
     output.field("Dataset", format_args!("{} rows, {}", seal.dataset.n, seal.dataset.sha256));
     output.field(
         "Attempts",
-        format_args!("{} planned, {} logged", seal.planned_attempts, claim.attempts.len()),
+        format_args!("{} planned, {} logged{others}", seal.planned_attempts, claim.attempts.len()),
     );
     output.field("Sealed", format_args!("{}, by {}", claim.time, claim.author));
     claim.team.iter().for_each(|team| output.field("Team", team));

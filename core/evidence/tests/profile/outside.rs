@@ -1,4 +1,4 @@
-//! Heads, copies, files, trust files and parents.
+//! Heads, copies, files, actors files and parents.
 
 use plimsoll_canon::Digest;
 use plimsoll_evidence::{Finding, KnownKey, Layer, Relation, Report};

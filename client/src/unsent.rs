@@ -22,6 +22,7 @@ const FORMAT: &str = "plimsoll-unsent-v1";
 
 /// A saved attestation. While this lives, no other process sends it.
 #[derive(Debug)]
+#[doc(hidden)]
 pub struct Unsent {
     saved: Saved,
     path: PathBuf,
@@ -113,6 +114,14 @@ impl Unsent {
         let (path, seal) = (self.path.display(), self.saved.seal_hash);
         format!(
             "The attempt may or may not be logged. It is saved in {path}, and the next `plimsoll attest` or `run` sends it again; it cannot be counted twice. To look: plimsoll history {seal}"
+        )
+    }
+
+    /// The same, when the registry has said no for a cause that may pass.
+    pub(crate) fn advice_if_refused(&self) -> String {
+        format!(
+            "The attempt is saved in {}, and the next `plimsoll attest` or `run` sends it again.",
+            self.path.display()
         )
     }
 

@@ -1,4 +1,4 @@
-//! The commands that write to a log, or read from one.
+//! `seal`, `attest`, `run` and `history`.
 
 use std::{ffi::OsStr, path::Path, process::Command};
 
@@ -46,6 +46,7 @@ pub(crate) async fn attest(
             }
             out.prepare()?;
             let mut logged = session.attest(&statement, &context.key(false)?).await?;
+            tell_of_resent(logged.resent);
             complete(session, &mut logged.history).await?;
             Ok(show::attested(context, &logged, &statement, &out.write(&logged.history)?))
         })
@@ -66,7 +67,7 @@ pub(crate) async fn run(context: &Context, run: &Run) -> Result<Output> {
     let (sealed, origin) = context
         .with_session(Purpose::Seal, async |session| {
             let sealed = session.seal(&document, &key).await?;
-            session.send_waiting().await?;
+            tell_of_resent(session.send_waiting().await?);
             session.start(document.digest(), &key).await?;
             Ok((sealed, session.origin().to_owned()))
         })
@@ -96,16 +97,20 @@ pub(crate) async fn run(context: &Context, run: &Run) -> Result<Output> {
             // Some harnesses report a failed test this way, so only the results count.
             note(&format!("The command ended with {status}."));
         }
-        let statement = Results::read_for(&before.run_written_to(&run.results)?, &claim.seal)?
-            .statement(claim)?;
+        let statement = Results::read_for(
+            &before.run_written_to(&run.results, !status.success())?,
+            &claim.seal,
+        )?
+        .statement(claim)?;
         Ok((Unsent::save(context.home()?, &origin, &statement, &key, true)?, statement))
     };
     let (unsent, statement) = evaluate().map_err(|error: Error| {
-        error.advising(format!("No attempt was logged. The start stays in the history until: plimsoll attest {} RESULTS", claim.hash))
+        error.advising(format!("No attempt was logged, so this run is disclosed as abandoned. If it has results after all: plimsoll attest {} RESULTS", claim.hash))
     })?;
     let advice = unsent.advice();
     let send = async |session: &Session| {
         let mut logged = session.send(unsent).await?;
+        tell_of_resent(logged.resent);
         complete(session, &mut logged.history).await.map(|()| logged)
     };
     let logged =
@@ -150,4 +155,12 @@ fn to_be_sealed(context: &Context, prereg: &Path, out: &Out) -> Result<(Document
 
 fn seal_in(prereg: &Path) -> Result<Digest> {
     Ok(prereg::load(prereg)?.document.subject())
+}
+
+fn tell_of_resent(count: usize) {
+    if count > 0 {
+        note(&format!(
+            "Also sent what was saved earlier and not answered: {count} of this home's attempts."
+        ));
+    }
 }

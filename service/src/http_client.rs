@@ -35,6 +35,7 @@ impl Http {
     pub fn new(remote: &Remote, timeout: Duration) -> anyhow::Result<Self> {
         let roots = if remote.is_encrypted() { remote.roots.load()? } else { Vec::new() };
         let roots = RootCerts::from(roots.iter().map(|it| Certificate::from_der(it).to_owned()));
+        let provider = rustls::crypto::aws_lc_rs::default_provider().into();
         let mut config = Agent::config_builder()
             .http_status_as_error(false)
             .max_redirects(0)
@@ -42,7 +43,12 @@ impl Http {
             .timeout_global(Some(timeout))
             .max_idle_connections(CONNECTIONS)
             .max_idle_connections_per_host(CONNECTIONS)
-            .tls_config(TlsConfig::builder().root_certs(roots).build());
+            .tls_config(
+                TlsConfig::builder()
+                    .unversioned_rustls_crypto_provider(provider)
+                    .root_certs(roots)
+                    .build(),
+            );
         if remote.is_loopback() {
             // Compressing would take longer than sending.
             config = config.proxy(None).accept_encoding("identity");

@@ -5,11 +5,12 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use anyhow::ensure;
 use plimsoll_canon::Digest;
 use plimsoll_service::files::{self, Readers};
-use plimsoll_tlog::{Checkpoint, LogKey, TreeHead};
+use plimsoll_tlog::{Checkpoint, LogKey, NoteError, TreeHead};
 
-use crate::Home;
+use crate::{Home, Result, files::named};
 
 pub(crate) struct Memory {
     /// With none, signatures are not checked and nothing is remembered.
@@ -18,11 +19,20 @@ pub(crate) struct Memory {
 }
 
 impl Memory {
-    pub(crate) fn of(home: &Home, origin: &str, keys: Vec<LogKey>) -> Self {
-        Self {
-            keys,
-            file: home.folder().join("checkpoints").join(&Checkpoint::origin_hash(origin)[..32]),
+    /// Fails if what it holds is damaged: to take that for nothing would let a rollback pass.
+    pub(crate) fn of(home: &Home, origin: &str, keys: Vec<LogKey>) -> Result<Self> {
+        let file = home.folder().join("checkpoints").join(&Checkpoint::origin_hash(origin)[..32]);
+        if !keys.is_empty() && file.exists() {
+            named(&file, || {
+                let read = Checkpoint::verify(&String::from_utf8_lossy(&fs::read(&file)?), &keys);
+                ensure!(
+                    matches!(read, Ok(_) | Err(NoteError::Untrusted)),
+                    "the last checkpoint seen of {origin} is damaged; delete it to go on, and check the log against a receipt with `plimsoll verify`"
+                );
+                Ok(())
+            })?;
         }
+        Ok(Self { keys, file })
     }
 
     /// One under another key is of another log that had this name.
