@@ -10,7 +10,10 @@ use plimsoll_canon::Digest;
 use plimsoll_service::files::{self, Readers};
 use plimsoll_tlog::{Checkpoint, LogKey, NoteError, TreeHead};
 
-use crate::{Home, Result, files::named};
+use crate::{
+    Home, Result,
+    files::{mention, named},
+};
 
 pub(crate) struct Memory {
     /// With none, signatures are not checked and nothing is remembered.
@@ -24,9 +27,10 @@ impl Memory {
         let file = home.folder().join("checkpoints").join(&Checkpoint::origin_hash(origin)[..32]);
         if !keys.is_empty() && file.exists() {
             named(&file, || {
-                let read = Checkpoint::verify(&String::from_utf8_lossy(&fs::read(&file)?), &keys);
+                let note = String::from_utf8_lossy(&fs::read(&file)?).into_owned();
                 ensure!(
-                    matches!(read, Ok(_) | Err(NoteError::Untrusted)),
+                    matches!(Checkpoint::verify(&note, &keys), Ok(_) | Err(NoteError::Untrusted))
+                        && note.lines().next() == Some(origin),
                     "the last checkpoint seen of {origin} is damaged; delete it to go on, and check the log against a receipt with `plimsoll verify`"
                 );
                 Ok(())
@@ -43,7 +47,14 @@ impl Memory {
 
     /// Keeps a checkpoint that is known to extend the last. A home that cannot be written to only forgoes that.
     pub(crate) fn remember(&self, head: &TreeHead, note: &str) {
-        if !self.keys.is_empty() && self.recall().is_none_or(|(known, _)| known.size < head.size) {
+        let (Some(key), known) = (self.keys.first(), self.recall()) else { return };
+        if known.is_none() && self.file.exists() {
+            mention(&format!(
+                "The last checkpoint seen of {} is signed by no key that is trusted now, so it cannot show a rollback. An earlier receipt can, with `plimsoll verify`.",
+                key.name()
+            ));
+        }
+        if known.is_none_or(|(known, _)| known.size < head.size) {
             write(&self.file, note).ok();
         }
     }

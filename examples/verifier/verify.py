@@ -30,16 +30,17 @@ def prove(leaf: bytes, index: int, proof: list[str], size: int, root: str) -> No
     need(last == 0, node == b64decode(root))
 
 
-data, log_key = Path(sys.argv[1]).read_bytes(), Path(sys.argv[2]).read_text("utf-8")
+data, log_keys = Path(sys.argv[1]).read_bytes(), Path(sys.argv[2]).read_text("utf-8")
 check = "checkpoint"
 sys.excepthook = lambda *_: print(check, file=sys.stderr)  # Any exception fails the current check.
-receipt, (name, key_id, key) = json.loads(data), log_key.strip().split("+", 2)
+receipt, trusted = json.loads(data), [line.split("+", 2) for line in log_keys.split()]
 text, lines = receipt["checkpoint"].split("\n\n")
 origin, size, root = text.split("\n")
-need(receipt["format"] == "plimsoll-receipt-v1", origin == name, b64decode(key)[0] == 1)
-named = [b64decode(x.split()[2]) for x in lines.split("\n") if x.startswith(f"— {name} ")]
-signature = next(x[4:] for x in named if x[:4].hex() == key_id)
-VerifyKey(b64decode(key)[1:]).verify(f"{text}\n".encode(), signature)
+keys = {key_id: b64decode(key) for name, key_id, key in trusted if name == origin}
+named = [b64decode(x.split()[2]) for x in lines.split("\n") if x.startswith(f"— {origin} ")]
+key, signature = next((keys[x[:4].hex()], x[4:]) for x in named if x[:4].hex() in keys)
+need(receipt["format"] == "plimsoll-receipt-v1", key[0] == 1)
+VerifyKey(key[1:]).verify(f"{text}\n".encode(), signature)
 
 check = "inclusion"
 entries = [e for history in receipt["histories"] for e in history["entries"]]

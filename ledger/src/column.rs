@@ -6,12 +6,13 @@
 
 use std::{
     fs::{self, File},
-    io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write},
+    io::{self, BufRead, BufReader, BufWriter, Write},
     os::unix::fs::FileExt,
     path::Path,
     sync::atomic::{AtomicU64, Ordering},
 };
 
+use itertools::Itertools;
 use plimsoll_canon::Digest;
 use plimsoll_service::files::{self, Readers};
 use plimsoll_tlog::{COSIGNATURE_BYTES, WitnessKey};
@@ -22,6 +23,10 @@ pub(crate) type Cosignature = [u8; COSIGNATURE_BYTES];
 
 fn file_name(key: &WitnessKey) -> String {
     Digest::of(&[key.to_string().as_bytes()]).hex()[..32].to_owned()
+}
+
+fn row(size: u64, cosignature: &Cosignature) -> Vec<u8> {
+    [&size.to_be_bytes()[..], cosignature].concat()
 }
 
 /// Only one task adds to it at a time.
@@ -68,27 +73,35 @@ impl Column {
         Ok(key.map(|key| Self { key, file, start, rows }))
     }
 
-    /// Writes the first `length` bytes of a witness's `file` at `path`. Rows that an earlier copy has before
-    /// or after those are kept, so a file that was lost or cut short does not cost its backup too.
-    pub(crate) fn copy(file: File, length: u64, path: &Path) -> io::Result<()> {
+    /// Writes the first `length` bytes of a witness's `file` at `path`, for a log of `size` entries. The rows of an
+    /// earlier copy all stay, so a file that was lost or cut short does not cost its backup too.
+    pub(crate) fn copy(file: File, length: u64, path: &Path, size: u64) -> io::Result<()> {
         let Some(new) = Self::in_file(file, path)? else { return Ok(()) };
-        let (count, old) = (length.saturating_sub(new.start) / ROW_BYTES, Self::open(path)?);
-        let runs = match &old {
-            None => vec![(&new, 0..count)],
-            Some(_) if count == 0 => return Ok(()),
-            Some(old) => {
-                let (first, last) = (new.row(0)?.0, new.row(count - 1)?.0);
-                let later = old.first_from(last.saturating_add(1))?..old.rows();
-                vec![(old, 0..old.first_from(first)?), (&new, 0..count), (old, later)]
-            }
-        };
+        new.rows.store(length.saturating_sub(new.start) / ROW_BYTES, Ordering::Relaxed);
+        let old = Self::open(path)?;
+        let rows = old.iter().flat_map(|it| it.ascending(size));
+        let rows = rows.merge_by(new.ascending(size), |old, new| match (old, new) {
+            (Ok(old), Ok(new)) => old.0 <= new.0,
+            _ => true,
+        });
         files::replace_with(path, Readers::Anyone, |copy| {
+            let mut copy = BufWriter::new(copy);
             writeln!(copy, "{}", new.key)?;
-            runs.into_iter().try_for_each(|(column, rows)| {
-                let mut file = &column.file;
-                file.seek(SeekFrom::Start(column.start + rows.start * ROW_BYTES))?;
-                io::copy(&mut file.take((rows.end - rows.start) * ROW_BYTES), copy).map(drop)
-            })
+            rows.process_results(|rows| {
+                let mut rows = rows.dedup_by(|a, b| a.0 == b.0);
+                rows.try_for_each(|(size, cosignature)| copy.write_all(&row(size, &cosignature)))
+            })??;
+            copy.flush()
+        })
+    }
+
+    /// The rows up to `size`, without those that a torn write has left out of order.
+    fn ascending(&self, size: u64) -> impl Iterator<Item = io::Result<(u64, Cosignature)>> {
+        let mut next = 0;
+        (0..self.rows()).map(|row| self.row(row)).filter_ok(move |&(it, _)| {
+            let is_next = (next..=size).contains(&it);
+            next = if is_next { it + 1 } else { next };
+            is_next
         })
     }
 
@@ -125,8 +138,7 @@ impl Column {
     }
 
     pub(crate) fn push(&self, size: u64, cosignature: &Cosignature) -> io::Result<()> {
-        let row = [&size.to_be_bytes()[..], cosignature].concat();
-        self.file.write_all_at(&row, self.start + self.rows() * ROW_BYTES)?;
+        self.file.write_all_at(&row(size, cosignature), self.start + self.rows() * ROW_BYTES)?;
         self.rows.fetch_add(1, Ordering::Release);
         Ok(())
     }

@@ -147,7 +147,8 @@ async fn the_verifier_from_the_formats_page_misses_no_attempt() {
     let registry = Registry::start(1);
     let [_, subject] = showcase::revised(&registry).await;
     let user = equipped(User::of(&registry, &key(1)), "python");
-    user.write("log.vkey", registry.log_key.to_string());
+    let other = plimsoll_tlog::LogSigner::new(registry.log_key.name(), key(9)).unwrap();
+    user.write("log.vkey", format!("{}\n{}\n", other.public(), registry.log_key));
     let verify = |receipt: &Value| {
         user.write("given.json", receipt.to_string());
         let mut python = user.program("python".as_ref());

@@ -1,6 +1,6 @@
 //! Witnesses, and the operator who shows different people different logs.
 
-use std::net::TcpListener;
+use std::{fs, net::TcpListener};
 
 use axum::{Router, extract::Request};
 use plimsoll_proto::v1::{GetConsistencyProofRequest, GetCosignedCheckpointsRequest};
@@ -371,32 +371,47 @@ fn a_cosignature_whose_time_is_far_from_the_historys_is_disclosed() {
 
 #[test]
 fn a_backup_keeps_the_cosignatures_that_the_ledger_has_lost() {
-    let mut registry = Registry::start(1);
-    let witness = Witness::start("witness.example.org", &registry.log_key);
-    registry.ask_witnesses(&witness.policy());
-    let user = User::of(&registry, &key(1)).set("PLIMSOLL_TRUST", "policy");
-    user.write("policy", witness.policy());
-    let column = |registry: &Registry, folder: &str| {
-        std::fs::read(
-            std::fs::read_dir(registry.path(folder)).unwrap().next().unwrap().unwrap().path(),
-        )
-        .unwrap()
-    };
+    const ROW: usize = 80;
+    let (mut registry, witness) = witnessed();
+    let user = under(&witness.policy(), &registry);
+    let file = |folder| fs::read_dir(folder).unwrap().next().unwrap().unwrap().path();
+    let live = file(registry.path("data/cosigned"));
+    let damages: [fn(&mut Vec<u8>); 5] = [
+        |_| {},
+        |it| it.truncate(it.len() - 2 * ROW),
+        |it| it.extend([0; ROW]),
+        |it| it.extend([0xff; ROW]),
+        Vec::clear,
+    ];
     let mut kept = Vec::new();
-    for name in ["a", "b"] {
-        user.write("seal.json", seal(name).to_string());
+    for (name, damage) in ('a'..).zip(damages) {
+        user.write("seal.json", seal(&name.to_string()).to_string());
         user.json("seal seal.json", 0);
         registry.done("backup --to backup");
-        let (live, copy) =
-            (column(&registry, "data/cosigned"), column(&registry, "backup/cosigned"));
-        assert!(
-            copy.starts_with(&kept)
-                && copy.len() > kept.len()
-                && copy.ends_with(&live[live.len() - 80..])
-        );
+        let copy = fs::read(file(registry.path("backup/cosigned"))).unwrap();
+        let mut bytes = fs::read(&live).unwrap();
+        assert!(copy.starts_with(&kept) && copy.ends_with(&bytes[bytes.len() - ROW..]), "{name}");
+        assert!(kept.is_empty() || copy.len() == kept.len() + ROW, "{name}");
         kept = copy;
+
         registry.ledger.kill();
-        std::fs::remove_dir_all(registry.path("data/cosigned")).unwrap();
+        damage(&mut bytes);
+        fs::write(&live, bytes).unwrap();
+        registry.done("backup --to backup");
+        assert_eq!(fs::read(file(registry.path("backup/cosigned"))).unwrap(), kept, "{name}");
         registry.restart_ledger().unwrap();
     }
+}
+
+#[test]
+fn a_cosigned_receipt_is_not_replaced_by_one_without() {
+    let (registry, witness) = witnessed();
+    let user = under(&witness.policy(), &registry);
+    let cosigned = user.json("seal seal.json", 0)["receipt"].as_str().unwrap().to_owned();
+    user.write("results.jsonl", rows("1 1 1 1"));
+    assert_eq!(user.json("attest seal.json results.jsonl", 0)["receipt"], cosigned);
+    let user = user.set("PLIMSOLL_TRUST", "");
+    let bare = user.json(&format!("history seal.json --log-key {}", registry.log_key), 0);
+    assert_ne!(bare["receipt"], cosigned);
+    user.json(&format!("verify {cosigned} --offline --trust policy"), 0);
 }

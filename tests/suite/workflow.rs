@@ -307,10 +307,14 @@ fn a_damaged_memory_of_a_log_is_not_taken_for_none() {
     let file =
         fs::read_dir(user.path(".plimsoll/checkpoints")).unwrap().next().unwrap().unwrap().path();
     let note = fs::read_to_string(&file).unwrap();
-    for damaged in [String::new(), note.replace("\n2\n", "\n1\n")] {
+    for damaged in [String::new(), note.replace("\n2\n", "\n1\n"), format!("x{note}")] {
         fs::write(&file, damaged).unwrap();
         user.refused("history seal.json", "is damaged");
     }
+    // Damage to the signer's name looks like a change of keys.
+    fs::write(&file, note.replace("\u{2014} ", "\u{2014} x")).unwrap();
+    let notes = [(); 2].map(|()| user.run("history seal.json").stderr);
+    assert!(notes[0].contains("cannot show a rollback") && notes[1].is_empty(), "{notes:?}");
 }
 
 #[test]
@@ -341,4 +345,6 @@ fn results_that_an_earlier_version_had_are_disclosed() {
     assert!(user.run("verify r.json --require-pass").stdout.starts_with("VERIFIED"));
     user.json("history seal.json --out old.json", 0);
     assert!(user.run("verify old.json --require-pass").stdout.starts_with("NOT PASSED"));
+    let keyless = user.run("--home other verify old.json --require-pass");
+    assert!(keyless.code == 3 && keyless.stdout.starts_with("UNVERIFIED"), "{}", keyless.stdout);
 }

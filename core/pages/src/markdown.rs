@@ -58,12 +58,8 @@ impl Markdown {
             .map(|(it, _)| format!("**{}** at attempt {}", view.headline(it), it.number));
         let superseded =
             if claim.superseded_by.is_empty() { "" } else { " This seal is **superseded**." };
-        let others = contents.other_versions().map(|it| format!("; {it}")).unwrap_or_default();
         let latest = latest.unwrap_or_else(|| "**No attempt** is logged".to_owned());
-        self.0.push(format!(
-            "{latest} ({} planned{others}).{superseded}",
-            number(seal.planned_attempts)
-        ));
+        self.0.push(format!("{latest} ({}).{superseded}", view.plan(contents)));
 
         self.0.extend(["### What was promised", "The claim passes if:"].map(str::to_owned));
         let mut depth = 0;

@@ -8,7 +8,7 @@ use plimsoll_receipt::{Attempt, Claim, Contents, Revision};
 
 use crate::{
     chart::Chart,
-    words::{Demand, text_at},
+    words::{Demand, counted, number, text_at},
 };
 
 /// The terms that have a chart and a column of their own.
@@ -69,6 +69,15 @@ impl<'a> SealView<'a> {
             charts,
             rows,
         }
+    }
+
+    /// What a count of this seal's attempts is to be read with.
+    pub(crate) fn plan(&self, contents: &Contents) -> String {
+        let planned = format!("{} planned", number(self.claim.seal.planned_attempts));
+        let open = self.claim.open_starts.len();
+        let open = (open > 0).then(|| format!("{} unreported", counted(open, "run")));
+        let parts = [Some(planned), open, contents.other_versions()];
+        parts.into_iter().flatten().collect::<Vec<_>>().join("; ")
     }
 
     pub(crate) fn text(&self, path: &[&str]) -> &str {

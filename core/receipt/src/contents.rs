@@ -71,10 +71,11 @@ impl Contents {
         let own = self.claim()?.hash;
         let others = self.claims.iter().filter(|it| it.hash != own);
         let attempts: usize = others.clone().map(|it| it.attempts.len()).sum();
+        let attempts = if attempts == 0 { "none".into() } else { format!("{attempts} more") };
         match others.count() {
             0 => None,
-            1 => Some(format!("{attempts} more at another version")),
-            count => Some(format!("{attempts} more at {count} other versions")),
+            1 => Some(format!("{attempts} at another version")),
+            count => Some(format!("{attempts} at {count} other versions")),
         }
     }
 

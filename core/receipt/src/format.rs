@@ -71,7 +71,8 @@ fn present<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Json<'de>>, D::E
 }
 
 impl<'a> Receipt<'a> {
-    /// Whether `later` is of the same subject, and has all its entries in the same or a larger log of that name.
+    /// Whether `later` is of the same subject, and has all its entries in the same or a larger log of that name,
+    /// and a cosigned checkpoint that is as early.
     pub fn is_outdated_by(&self, later: &Self) -> bool {
         let [old, new] = [self, later].map(|it| Checkpoint::unverified(&it.checkpoint).ok());
         let precedes = |(old, new): (Checkpoint, Checkpoint)| {
@@ -82,6 +83,12 @@ impl<'a> Receipt<'a> {
         self.subject == later.subject
             && old.zip(new).is_some_and(precedes)
             && self.entries().all(|it| leaves.get(&it.index) == Some(&it.leaf.to_jcs()))
+            && later.first_cosigned_size() <= self.first_cosigned_size()
+    }
+
+    fn first_cosigned_size(&self) -> u64 {
+        let notes = self.cosigned.iter().map(|it| Checkpoint::unverified(&it.checkpoint));
+        notes.flatten().map(|it| it.head.size).min().unwrap_or(u64::MAX)
     }
 
     fn entries(&self) -> impl Iterator<Item = &ProvenEntry<'a>> {

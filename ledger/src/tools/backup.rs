@@ -77,8 +77,8 @@ pub fn backup(source: &Source, to: &Path) -> Result<String> {
                 let mut scan =
                     Scan::of(Committed::of(&data.journal())?.with_spare(&backup.journal(), held)?);
                 copy_journal(&mut scan, journal, held)?;
-                companions.write(backup)?;
                 let (size, bytes) = (scan.frontier.size(), scan.end.position);
+                companions.write(backup, size)?;
                 Ok(Copied { size, bytes, mended: scan.batches.mended })
             })
         }
@@ -197,12 +197,12 @@ impl Companions {
         Ok(Self(files))
     }
 
-    pub(super) fn write(self, to: &Data) -> Result<()> {
+    pub(super) fn write(self, to: &Data, size: u64) -> Result<()> {
         for (name, file, length) in self.0 {
             let path = to.folder.join(name);
             files::create_folder(files::folder_of(&path))?;
             if path.starts_with(to.cosigned()) {
-                Column::copy(file, length, &path)?;
+                Column::copy(file, length, &path, size)?;
             } else {
                 files::replace_with(&path, Readers::Anyone, |copy| {
                     std::io::copy(&mut &file, copy).map(drop)

@@ -143,7 +143,7 @@ fn fill(data: &Data, backup: Option<&(Data, Manifest)>, known: &[Known<'_>]) -> 
         let mut scan = manifest.scan(backup)?;
         copy_journal(&mut scan, &journal, 0)?;
         manifest.check_end(&scan)?;
-        Companions::of(backup)?.write(data)?;
+        Companions::of(backup)?.write(data, scan.frontier.size())?;
     }
     Ok(known
         .iter()

@@ -98,11 +98,15 @@ pub(crate) fn report(context: &Context, report: &Report, receipt: &Path) -> Outp
         Outcome::Verified => (Exit::Done, "VERIFIED"),
         Outcome::VerifiedWithDisclosures => (Exit::Done, "VERIFIED, with disclosures"),
         // An honest FAIL must not read as a forgery.
-        Outcome::NotVerified if report.doubts().all(|it| it.name == "require_pass") => {
-            (Exit::Failed, "NOT PASSED")
-        }
-        Outcome::NotVerified if report.failure().is_some() => (Exit::Failed, "NOT VERIFIED"),
-        Outcome::NotVerified => (Exit::Trouble, "UNVERIFIED"),
+        Outcome::NotVerified => match report
+            .doubts()
+            .filter(|it| it.name != "require_pass")
+            .max_by_key(|it| it.status == Status::Failed)
+        {
+            None => (Exit::Failed, "NOT PASSED"),
+            Some(doubt) if doubt.status == Status::Failed => (Exit::Failed, "NOT VERIFIED"),
+            Some(_) => (Exit::Trouble, "UNVERIFIED"),
+        },
     };
     let mut output = Output::new(exit, json!({}));
     let claim = report.contents.as_ref().and_then(|it| Some((it, it.claim()?)));
