@@ -147,7 +147,9 @@ async fn a_search_of_thousands_finds_just_what_reading_them_all_would() {
             wanted.len()
         };
         let any = ListRequest::default;
-        for part in ["ÖßE-12", "777", "99", &name(0), &name(1023), &name(1024), &name(2199)] {
+        for part in
+            ["ÖßE-12", "777", "99", "-7", "7", &name(0), &name(1023), &name(1024), &name(2199)]
+        {
             let request = ListRequest { name: part.into(), ..any() };
             assert!(expect(request, &|name, _| name.contains(&part.to_lowercase())).await > 0);
         }
@@ -156,6 +158,8 @@ async fn a_search_of_thousands_finds_just_what_reading_them_all_would() {
         for found in [
             expect(ListRequest { author: author.into(), ..any() }, &|_, it| it[0] == 2).await,
             expect(ListRequest { model: "M3X".into(), ..any() }, &|_, it| it[1] == 3).await,
+            expect(ListRequest { model: "3".into(), ..any() }, &|_, it| it[1] == 3).await,
+            expect(ListRequest { model: "4x".into(), ..any() }, &|_, it| it[1] == 4).await,
             expect(ListRequest { dataset, ..any() }, &|_, it| it[2] == 4).await,
             expect(status("PASS"), &|_, it| it[3] == 3).await,
             expect(status("FAIL"), &|_, it| [2, 4].contains(&it[3])).await,

@@ -1,7 +1,7 @@
 //! Rules out most subjects before a search reads them.
 //!
 //! Slots come in spans of 32 blocks. When a span is full, each mark that occurs in it is filed once,
-//! with a bit for each block that has it. A mark is three bytes in a row of a name or a model, or an
+//! with a bit for each block that has it. A mark is up to three bytes in a row of a name or a model, or an
 //! author, a team, a dataset or a family. A status changes, so each span counts those instead.
 
 use std::iter::Peekable;
@@ -23,6 +23,8 @@ const SPAN: u64 = BLOCKS as u64 * BLOCK;
 const SPANS_PER_ROW: u64 = 32;
 /// Statuses that are this far apart share a count, of two bytes.
 const STATUSES: usize = 16;
+/// The most bytes of a text in one mark.
+const PIECE: usize = 3;
 /// More would cost a search more reading than they save.
 const MOST_MARKS: usize = 24;
 
@@ -36,7 +38,8 @@ pub(super) struct Traits<'a> {
 }
 
 impl Traits<'_> {
-    fn each_mark(&self, mut take: impl FnMut(Label)) {
+    /// Takes no piece of a text under `shortest` bytes, unless that is the whole text.
+    fn each_mark(&self, shortest: usize, mut take: impl FnMut(Label)) {
         let mut mark = |kind: u8, what: &[u8]| {
             let (mut name, length) = ([0; 15], what.len().min(14));
             name[0] = kind;
@@ -48,7 +51,8 @@ impl Traits<'_> {
         self.team.inspect(|it| mark(b't', &it.0));
         self.about.inspect(|it| mark(b'a', it));
         for (kind, text) in [b'n', b'm'].into_iter().zip(self.texts) {
-            text.windows(3).for_each(|piece| mark(kind, piece));
+            let lengths = text.len().clamp(1, shortest)..=PIECE;
+            lengths.flat_map(|it| text.windows(it)).for_each(|piece| mark(kind, piece));
         }
     }
 }
@@ -69,7 +73,7 @@ pub(super) fn add(view: &mut View<'_>, slot: u64) -> Result<()> {
             about: Some(opening.about),
             texts: texts(view, slot)?,
         };
-        traits.each_mark(|mark| *marks.entry(mark).or_default() |= bit);
+        traits.each_mark(1, |mark| *marks.entry(mark).or_default() |= bit);
     }
     for (mark, blocks) in marks {
         view.file(mark, span << BLOCKS | blocks);
@@ -108,7 +112,7 @@ pub(super) fn candidates<'a>(
     subjects: u64,
 ) -> impl Iterator<Item = Result<u64>> + use<'a> {
     let (spans, mut marks) = (before.div_ceil(SPAN), Vec::new());
-    wanted.each_mark(|mark| marks.push(mark));
+    wanted.each_mark(PIECE, |mark| marks.push(mark));
     let step = marks.len().div_ceil(MOST_MARKS).max(1);
     let filed = |mark| index.filed(mark, spans << BLOCKS).peekable();
     let mut lists = marks.into_iter().step_by(step).unique().map(filed).collect_vec();
