@@ -81,7 +81,8 @@ def watch(page: Page, url: str) -> list[str]:
 def survey(browser: Browser, pages: str, folder: str) -> None:
     axe = Path(os.environ["AXE"]).read_text()
     pages = json.loads(pages)
-    for size, scheme in product(SIZES, ["light", "dark"]):
+    pairing = product if os.environ.get("PLIMSOLL_PAGES") == "full" else zip
+    for size, scheme in pairing(SIZES, ["light", "dark"]):
         context = browser.new_context(viewport=SIZES[size], color_scheme=scheme)
         for name, url in pages.items():
             page, where = context.new_page(), f"{name}-{size}-{scheme}"

@@ -195,7 +195,7 @@ fn the_readmes_own_evaluation() {
         &user,
         &format!("{script}cp ../.plimsoll/log/secrets/log.vkey .\nexport HOME=elsewhere\n{check}"),
     );
-    assert!(shown.contains("\nPASS ") && shown.contains("claim.html (verified)"), "{shown}");
+    assert!(shown.contains("PASS  canned-") && shown.contains("claim.html (verified)"), "{shown}");
 }
 
 /// Runs a recipe as the docs give it, and compares the attested mean with the harness's own.
