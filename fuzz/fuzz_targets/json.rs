@@ -1,11 +1,11 @@
 //! Strict JSON against `serde_json`, its canonical form, documents, and the cutting of large files.
 #![no_main]
 
+#[path = "../../client/src/files/byte_run.rs"]
+mod byte_run;
 #[allow(dead_code, reason = "the client uses the rest")]
 #[path = "../../client/src/files/json_stream.rs"]
 mod json_stream;
-#[path = "../../client/src/files/search.rs"]
-mod search;
 
 use std::io::BufReader;
 

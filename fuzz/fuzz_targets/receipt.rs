@@ -6,7 +6,7 @@ use std::{collections::HashSet, fs, sync::LazyLock};
 use libfuzzer_sys::{fuzz_mutator, fuzz_target};
 use plimsoll_canon::{Canonical, Digest, Json};
 use plimsoll_fuzz::{Renamed, key, key_of, mutate_json, sign_event};
-use plimsoll_receipt::{Contents, ProvenEntry, Outcome, Receipt, Report};
+use plimsoll_receipt::{Contents, Outcome, ProvenEntry, Receipt, Report};
 use plimsoll_tlog::{Action, Checkpoint, Hash, Leaf, LogSigner, Policy, Prover, Tally, TreeHead};
 
 /// Every history that the seeds prove, with its root.
