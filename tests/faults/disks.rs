@@ -115,7 +115,7 @@ async fn a_full_disk_refuses_writes_and_goes_on_with_reads() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-#[ignore = "needs root and ../shared"]
+#[ignore = "needs root, strace and ../shared"]
 async fn with_no_floor_a_write_that_finds_the_disk_full_loses_nothing() {
     // On a disk that is already full, batches are refused unwritten. So a write fails only if it is under
     // way as the disk fills, which is likeliest in a new log.
@@ -128,7 +128,9 @@ async fn with_no_floor_a_write_that_finds_the_disk_full_loses_nothing() {
 
 /// Fills a new log's disk a few times and judges the log. Returns a count that is 0 unless a write failed.
 async fn fill_under_load() -> usize {
-    let (disk, wrapper) = (Disk::new("64M"), ["env", "PLIMSOLL_MIN_FREE=0"]);
+    // It pauses between its look at the free space and its write, so that the disk fills just then.
+    let wrapper = "env PLIMSOLL_MIN_FREE=0 strace -Dfq -o /dev/null --seccomp-bpf -e trace=fstatfs -e inject=fstatfs:delay_exit=50000";
+    let (disk, wrapper) = (Disk::new("64M"), wrapper.split(' ').collect::<Vec<_>>());
     let mut registry = Registry::on(&disk.path());
     registry.restart_ledger_under(&wrapper).unwrap();
     let traffic = Traffic::start(&registry, Promises::default(), 8, 100);
